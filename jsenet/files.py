@@ -1,0 +1,84 @@
+"""Atomic writes, and the cache."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import platformdirs
+
+_log = logging.getLogger(__name__)
+
+
+def default_cache_dir() -> Path:
+    """Where tiles and compiled ops go unless the user says otherwise."""
+    return Path(os.environ.get("JSENET_CACHE_DIR") or platformdirs.user_cache_dir("jsenet"))
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which becomes `path` only once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}.partial.{path.name}")
+    try:
+        yield partial
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[None]:
+    """Keeps other processes out of a folder of the cache, after waiting for any that is in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        _log.info("Waiting for another process that is writing %s", folder)
+        lock.acquire()
+    try:
+        remove_partial_files(folder)
+        yield
+    finally:
+        lock.release()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Removes what killed writers left behind. The caller holds the folder's lock."""
+    for path in folder.rglob(".*.partial.*"):
+        path.unlink()
+
+
+def fingerprint(settings: Any, sources: Iterable[Path] = ()) -> str:
+    """A short key that changes with the settings, and with each source's place, size or date."""
+    stamps = [(str(path.resolve()), (s := path.stat()).st_size, s.st_mtime_ns) for path in sources]
+    return hashlib.sha256(json.dumps([settings, stamps]).encode()).hexdigest()[:16]
+
+
+def remember(cache_dir: Path, key: str, compute: Callable[[], Any]) -> Any:
+    """The JSON value that `compute` gives, kept in the cache under a fingerprint."""
+    path = cache_dir / "facts" / f"{key}.json"
+    if not path.exists():
+        write_json(path, compute())
+    return json.loads(path.read_bytes())

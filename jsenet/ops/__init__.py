@@ -1,0 +1,30 @@
+"""Point cloud ops. Each runs as native code, or as its twin in stock TensorFlow.
+
+A batch is several clouds stacked into one `(N, 3)` array, with their `lengths`. No search or
+voxel crosses clouds. A neighbour table is padded with the number of supports.
+"""
+
+from jsenet.ops.dispatch import backend, use_backend
+from jsenet.ops.features import batch_norm, kpconv, neighbor_max, neighbor_mean, upsample
+from jsenet.ops.geometry import (
+    edge_labels,
+    grid_subsample,
+    radius_neighbors,
+    voxel_majority,
+    voxel_mean,
+)
+
+__all__ = [
+    "backend",
+    "batch_norm",
+    "edge_labels",
+    "grid_subsample",
+    "kpconv",
+    "neighbor_max",
+    "neighbor_mean",
+    "radius_neighbors",
+    "upsample",
+    "use_backend",
+    "voxel_majority",
+    "voxel_mean",
+]

@@ -1,0 +1,120 @@
+"""Ops on positions. Ties are settled in the same way on every backend."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+from tensorflow.types.experimental import TensorLike
+
+from jsenet.ops import dispatch
+from jsenet.ops.shapes import Shapes
+
+
+class Subsampled(NamedTuple):
+    points: tf.Tensor  # (M, 3) float32, metres: the barycentre of each occupied voxel
+    lengths: tf.Tensor  # (B,) int32
+    voxels: tf.Tensor  # (N,) int32: for each input point, the row of its voxel
+
+
+class EdgeLabels(NamedTuple):
+    edge_classes: tf.Tensor  # (N, K) bool
+    is_edge: tf.Tensor  # (N,) bool
+
+
+def grid_subsample(points: TensorLike, lengths: TensorLike, grid_size: float) -> Subsampled:
+    """One point for each occupied voxel `floor(point / grid_size)`, in x, y, z order.
+
+    `voxel_mean` and `voxel_majority` carry features and labels along.
+
+    Args:
+        points: (N, 3) float32, metres.
+        lengths: (B,) int32, points in each cloud.
+        grid_size: metres.
+    """
+    shapes = Shapes()
+    return Subsampled(
+        *dispatch.geometry().grid_subsample(
+            shapes.floats("points", points, "N 3"),
+            shapes.ints("lengths", lengths, "B"),
+            shapes.floats("grid_size", grid_size),
+        )
+    )
+
+
+def voxel_mean(values: TensorLike, grid: Subsampled) -> tf.Tensor:
+    """The mean of `values` (N, ...) in each voxel: (M, ...) float32.
+
+    For bits, a mean above 0.5 is the majority, and a tie gives False.
+    """
+    count = tf.shape(grid.points)[0]
+    return tf.math.unsorted_segment_mean(tf.cast(values, tf.float32), grid.voxels, count)
+
+
+def voxel_majority(labels: TensorLike, grid: Subsampled) -> tf.Tensor:
+    """The commonest of `labels` (N,) in each voxel, the lowest on a tie: (M,) int32."""
+    labels, count = tf.cast(labels, tf.int32), tf.shape(grid.points)[0]
+    _, pair_of_point, votes = tf.unique_with_counts(
+        tf.cast(grid.voxels, tf.int64) * 2**32 + tf.cast(labels, tf.int64)
+    )
+    votes = tf.gather(votes, pair_of_point)
+    wins = votes == tf.gather(tf.math.unsorted_segment_max(votes, grid.voxels, count), grid.voxels)
+    return tf.math.unsorted_segment_min(tf.where(wins, labels, tf.int32.max), grid.voxels, count)
+
+
+def radius_neighbors(
+    queries: TensorLike,
+    query_lengths: TensorLike,
+    supports: TensorLike,
+    support_lengths: TensorLike,
+    radius: float,
+    limit: int,
+) -> tf.Tensor:
+    """For each query, the supports of its cloud that are closer than `radius`.
+
+    Args:
+        queries: (M, 3) float32, metres.
+        query_lengths: (B,) int32.
+        supports: (N, 3) float32, metres.
+        support_lengths: (B,) int32.
+        radius: metres.
+        limit: how many to keep.
+
+    Returns:
+        (M, limit) int32 rows of `supports`, padded with N. The nearest comes first, and the lower
+        row at equal distance.
+    """
+    shapes = Shapes()
+    return dispatch.geometry().radius_neighbors(
+        shapes.floats("queries", queries, "M 3"),
+        shapes.ints("query_lengths", query_lengths, "B"),
+        shapes.floats("supports", supports, "N 3"),
+        shapes.ints("support_lengths", support_lengths, "B"),
+        shapes.floats("radius", radius),
+        shapes.ints("limit", limit),
+    )
+
+
+def edge_labels(
+    points: TensorLike, lengths: TensorLike, labels: TensorLike, radius: float, num_classes: int
+) -> EdgeLabels:
+    """Finds the points that have another label closer than `radius`.
+
+    Such a point is an edge of every class in that ball, its own included.
+
+    Args:
+        points: (N, 3) float32, metres.
+        lengths: (B,) int32.
+        labels: (N,) int32 classes below `num_classes`. -1 is unlabelled: it takes no part.
+            -2 is unconsidered: it makes edges, but is no class.
+        radius: metres.
+        num_classes: K.
+    """
+    shapes = Shapes()
+    return EdgeLabels(
+        *dispatch.geometry().edge_labels(
+            shapes.floats("points", points, "N 3"),
+            shapes.ints("lengths", lengths, "B"),
+            shapes.ints("labels", labels, "N"),
+            shapes.floats("radius", radius),
+            shapes.ints("num_classes", num_classes),
+        )
+    )

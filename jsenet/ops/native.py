@@ -1,0 +1,88 @@
+"""The ops of `tf_ops` and their gradients, with the same signatures as the twins."""
+
+import functools
+from collections.abc import Sequence
+from types import ModuleType
+
+import tensorflow as tf
+
+from jsenet.ops import build
+
+Gradients = list[tf.Tensor | None]
+
+
+@functools.cache
+def library() -> ModuleType:
+    return tf.load_op_library(str(build.library_path()))
+
+
+def grid_subsample(*arguments: tf.Tensor) -> Sequence[tf.Tensor]:
+    return library().jsenet_grid_subsample(*arguments)
+
+
+def radius_neighbors(*arguments: tf.Tensor) -> tf.Tensor:
+    return library().jsenet_radius_neighbors(*arguments)
+
+
+def edge_labels(*arguments: tf.Tensor) -> Sequence[tf.Tensor]:
+    return library().jsenet_edge_labels(*arguments)
+
+
+def kpconv(*arguments: tf.Tensor) -> tf.Tensor:
+    return library().jsenet_kpconv(*arguments)
+
+
+def neighbor_max(*arguments: tf.Tensor) -> tf.Tensor:
+    return library().jsenet_neighbor_max(*arguments)
+
+
+def neighbor_mean(*arguments: tf.Tensor) -> tf.Tensor:
+    return library().jsenet_neighbor_mean(*arguments)
+
+
+def batch_norm(
+    features: tf.Tensor,
+    gamma: tf.Tensor,
+    beta: tf.Tensor,
+    moments: Sequence[tf.Tensor] | None,
+    shortcut: tf.Tensor | None,
+    slope: float,
+    epsilon: float,
+) -> Sequence[tf.Tensor]:
+    mean, variance = moments or library().jsenet_moments(features)
+    addend = 0.0 if shortcut is None else shortcut
+    output = library().jsenet_normalize(
+        features, gamma, beta, mean, variance, epsilon, slope, not moments, addend
+    )
+    return output, mean, variance
+
+
+# The gradient of JsenetNormalize includes the path through the moments.
+for _name in ("GridSubsample", "RadiusNeighbors", "EdgeLabels", "Moments"):
+    tf.no_gradient(f"Jsenet{_name}")
+
+
+@tf.RegisterGradient("JsenetKpconv")
+def _kpconv_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
+    return [*library().jsenet_kpconv_grad(*op.inputs, d_output), *[None] * 5]
+
+
+@tf.RegisterGradient("JsenetNeighborMax")
+def _neighbor_max_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
+    return [library().jsenet_neighbor_max_grad(*op.inputs, op.outputs[0], d_output), None]
+
+
+@tf.RegisterGradient("JsenetNeighborMean")
+def _neighbor_mean_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
+    features, neighbors = op.inputs
+    return [library().jsenet_neighbor_mean_grad(tf.shape(features)[0], neighbors, d_output), None]
+
+
+@tf.RegisterGradient("JsenetNormalize")
+def _normalize_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
+    *inputs, shortcut = op.inputs
+    has_shortcut = shortcut.shape.rank != 0
+    *gradients, d_shortcut = library().jsenet_normalize_grad(
+        *inputs, has_shortcut, op.outputs[0], d_output
+    )
+    return [*gradients, *[None] * 5, d_shortcut if has_shortcut else None]

@@ -1,0 +1,62 @@
+"""The ops of `features.py` in stock TensorFlow: their definitions, written densely."""
+
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+
+def _gather(values: tf.Tensor, neighbors: tf.Tensor, padding: float = 0.0) -> tf.Tensor:
+    """(M, L, C): the row of `values` (N, C) for each entry of `neighbors` (M, L)."""
+    return tf.gather(tf.pad(values, [[0, 1], [0, 0]], constant_values=padding), neighbors)
+
+
+def _count(features: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
+    """(M, 1) float32: the entries of each row that are not padding."""
+    real = tf.cast(neighbors < tf.shape(features)[0], tf.float32)
+    return tf.reduce_sum(real, axis=1, keepdims=True)
+
+
+def kpconv(
+    features: tf.Tensor,
+    weights: tf.Tensor,
+    queries: tf.Tensor,
+    supports: tf.Tensor,
+    neighbors: tf.Tensor,
+    kernel_points: tf.Tensor,
+    extent: tf.Tensor,
+) -> tf.Tensor:
+    offsets = _gather(supports, neighbors) - queries[:, None]
+    # Axis by axis, as TensorFlow is slow to sum over an innermost axis of three.
+    squares = [(offsets[:, None, :, i] - kernel_points[:, i, None]) ** 2 for i in range(3)]
+    influences = tf.stop_gradient(tf.nn.relu(1 - tf.sqrt(tf.add_n(squares)) / extent))  # (M, P, L)
+    sums = tf.matmul(influences, _gather(features, neighbors))
+    return tf.einsum("mpc,pcd->md", sums, weights)
+
+
+def neighbor_max(features: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
+    highest = tf.reduce_max(_gather(features, neighbors, -math.inf), axis=1)
+    return tf.where(_count(features, neighbors) > 0, highest, 0.0)
+
+
+def neighbor_mean(features: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
+    total = tf.reduce_sum(_gather(features, neighbors), axis=1)
+    return total / tf.maximum(_count(features, neighbors), 1.0)
+
+
+def batch_norm(
+    features: tf.Tensor,
+    gamma: tf.Tensor,
+    beta: tf.Tensor,
+    moments: Sequence[tf.Tensor] | None,
+    shortcut: tf.Tensor | None,
+    slope: float,
+    epsilon: float,
+) -> Sequence[tf.Tensor]:
+    mean, variance = moments or tf.nn.moments(features, axes=[0])
+    output = (features - mean) * (gamma * tf.math.rsqrt(variance + epsilon)) + beta
+    if shortcut is not None:
+        output += shortcut
+    if slope != 1:
+        output = tf.nn.leaky_relu(output, slope)
+    return output, tf.stop_gradient(mean), tf.stop_gradient(variance)

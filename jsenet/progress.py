@@ -1,0 +1,26 @@
+"""Progress bars."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(items: Iterable[Any] | None, title: str, unit: str = "", **options: Any) -> tqdm:
+    """A bar with the time left, and with counts if they have a `unit`.
+
+    When the output goes to a log, the bar is redrawn only now and then.
+    """
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(
+        items,
+        desc=title,
+        unit=unit,
+        mininterval=interval,
+        maxinterval=60,
+        bar_format=None if unit else "{l_bar}{bar}| [{elapsed}<{remaining}]",
+        smoothing=0.05,
+        dynamic_ncols=True,
+        **options,
+    )

@@ -1,0 +1,43 @@
+"""Packaging. The C++ sources ship inside the package and are compiled on first use."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="jsenet",
+    version="0.1.0",
+    description="JSENet in TensorFlow 2: classes and their edges for 3D point clouds",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["jsenet", "jsenet.*"]), "jsenet.tf_ops"],
+    package_dir={"jsenet.tf_ops": "tf_ops"},
+    package_data={"jsenet": ["py.typed"], "jsenet.tf_ops": ["**/*.h", "**/*.cc"]},
+    install_requires=[
+        "absl-py>=2.0",
+        "filelock>=3.13",
+        "h5py>=3.11",
+        "keras>=3.10",
+        "numpy>=2.0",
+        "platformdirs>=4.0",
+        "plyfile>=1.1",
+        "pydantic>=2.7",
+        "scikit-learn>=1.5",
+        "tensorboard>=2.20",
+        "tensorflow>=2.20",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        "dev": [
+            "clang-format~=23.1",
+            "hypothesis",
+            "mypy~=2.5",
+            "pytest",
+            "ruff~=0.17.8",
+            "types-tqdm",
+        ],
+    },
+    entry_points={"console_scripts": ["jsenet = jsenet.cli:main"]},
+)

@@ -1,0 +1,51 @@
+// Kernels on features. jsenet/ops/features.py defines what each one means.
+// Callers check that shapes agree. A name that starts with d_ is a gradient.
+#pragma once
+
+#include "kernels/common.h"
+#include "kernels/layers/table.h"
+
+namespace jsenet {
+
+constexpr int kMostKernelPoints = 32;
+
+struct KPConvGeometry {
+  Floats queries, supports;
+  Table neighbors;
+  Floats kernel_points;
+  float extent;
+};
+
+// `weights` is (kernel points * input channels, output channels).
+void KPConv(const KPConvGeometry& geometry, Floats x, Floats weights, Matrix<float> y,
+            const ParallelFor& parallel);
+void KPConvGrad(const KPConvGeometry& geometry, Floats x, Floats weights, Floats d_y,
+                Matrix<float> d_x, Matrix<float> d_weights, const ParallelFor& parallel);
+
+void NeighborMax(const Table& neighbors, Floats x, Matrix<float> y, const ParallelFor& parallel);
+void NeighborMaxGrad(const Table& neighbors, Floats x, Floats y, Floats d_y, Matrix<float> d_x,
+                     const ParallelFor& parallel);
+
+void NeighborMean(const Table& neighbors, Floats x, Matrix<float> y, const ParallelFor& parallel);
+void NeighborMeanGrad(const Table& neighbors, Floats d_y, Matrix<float> d_x,
+                      const ParallelFor& parallel);
+
+// The pointers have one value per channel.
+struct Normalization {
+  const float *gamma, *beta, *mean, *variance;
+  float epsilon, slope;
+};
+
+void Moments(Floats x, float* mean, float* variance, const ParallelFor& parallel);
+// `shortcut` may have no rows, and `y` may be the memory of `x`.
+void Normalize(const Normalization& norm, Floats x, Floats shortcut, Matrix<float> y,
+               const ParallelFor& parallel);
+// `own_moments` says that mean and variance are those of x. `d_shortcut` may have no rows.
+void NormalizeGrad(const Normalization& norm, bool own_moments, Floats x, Floats y, Floats d_y,
+                   Matrix<float> d_x, float* d_gamma, float* d_beta, Matrix<float> d_shortcut,
+                   const ParallelFor& parallel);
+
+// Rows in one task of a kernel that only streams through memory.
+inline int64_t RowsPerTask(int64_t cols) { return std::max<int64_t>(16, 32768 / (cols + 1)); }
+
+}  // namespace jsenet
