@@ -1,0 +1,39 @@
+"""The classes of a dataset or a model."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import model_validator
+
+from jsenet.schema import Record
+
+# Inside jsenet, a label is a place in `Classes`, or one of these.
+UNLABELLED = -1  # makes no edges
+UNCONSIDERED = -2  # annotated, but none of the classes: makes its neighbours edges
+
+MOST_CLASSES = 1000
+
+
+class Classes(Record):
+    """Names, and the ids that stand for them in the user's files."""
+
+    ids: tuple[int, ...]
+    names: tuple[str, ...]
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if not len(self.ids) == len(self.names) == len(set(self.ids)) == len(set(self.names)):
+            raise ValueError("each class needs an id and a name of its own")
+        if not 1 <= len(self.ids) <= MOST_CLASSES:
+            raise ValueError(f"there must be 1 to {MOST_CLASSES} classes, not {len(self.ids)}")
+        if not all(0 <= id_ < 2**31 for id_ in self.ids):
+            raise ValueError("class ids must lie between 0 and 2147483647")
+        return self
+
+    @classmethod
+    def numbered(cls, names: Iterable[str]) -> Self:
+        names = tuple(names)
+        return cls(ids=tuple(range(len(names))), names=names)
+
+    def __len__(self) -> int:
+        return len(self.ids)

@@ -1,0 +1,29 @@
+"""Keras layers for stacked point clouds.
+
+Features are `(N, C)` float32, one row per point of all clouds. Layers that look at neighbours also
+take a `Neighborhood` or the whole `Pyramid`.
+"""
+
+from jsenet.layers.blocks import Bottleneck, Head, Simple, Unary, UpUnary
+from jsenet.layers.edge_map import EdgeMap
+from jsenet.layers.kpconv import KPConv
+from jsenet.layers.normalization import BatchNorm
+from jsenet.layers.pyramid import BuildPyramid, Neighborhood, Pyramid
+from jsenet.layers.unet import Decoder, Encoder, FusionUNet
+
+__all__ = [
+    "BatchNorm",
+    "Bottleneck",
+    "BuildPyramid",
+    "Decoder",
+    "EdgeMap",
+    "Encoder",
+    "FusionUNet",
+    "Head",
+    "KPConv",
+    "Neighborhood",
+    "Pyramid",
+    "Simple",
+    "Unary",
+    "UpUnary",
+]

@@ -1,0 +1,15 @@
+"""The networks."""
+
+from jsenet.models.jsenet.network import JSENet
+from jsenet.models.network import Network
+from jsenet.run import Run
+
+__all__ = ["JSENet", "Network", "build_network"]
+
+
+def build_network(run: Run) -> Network:
+    """The network of a run, with fresh weights."""
+    config, record = run.config, run.record
+    network = JSENet(len(record.classes), record.neighbor_limits, config.width, config.grid_size)
+    network.build({"features": (None, config.feature_count)})
+    return network

@@ -1,0 +1,1 @@
+"""JSENet (Hu et al., ECCV 2020)."""

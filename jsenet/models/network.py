@@ -1,0 +1,52 @@
+"""What training and voting ask of a network."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+Tensors = dict[str, tf.Tensor]
+RESULTS = ("class_probabilities", "edge_scores")
+
+
+class Network(keras.Model):
+    """Takes a dict of stacked crops, and gives a dict of results per point.
+
+    In: `points` (N, 3) float32 in metres, `features` (N, C) float32, `lengths` (B,) int32.
+    Out: `class_probabilities` and `edge_scores`, each (N, K) float32, and what the losses need.
+    """
+
+    stage = "joint"
+    feature_count: int  # C, known once it is built
+
+    def enter_stage(self, stage: str) -> None:
+        """Chooses the parts that run and the weights that are trainable, by a `Stage`'s name."""
+        self.stage = stage
+
+    def loss_terms(self, outputs: Tensors, targets: Mapping[str, tf.Tensor]) -> Tensors:
+        """Named scalars that add up to the loss, weight decay aside."""
+        raise NotImplementedError
+
+    def trace_forward(self) -> Callable[..., Tensors]:
+        """A graph from `points`, `features` and `lengths` to the `RESULTS`, in this stage."""
+        signature = [
+            tf.TensorSpec((None, 3), tf.float32, "points"),
+            tf.TensorSpec((None, self.feature_count), tf.float32, "features"),
+            tf.TensorSpec((None,), tf.int32, "lengths"),
+        ]
+
+        @tf.function(input_signature=signature, autograph=False)
+        def forward(points: tf.Tensor, features: tf.Tensor, lengths: tf.Tensor) -> Tensors:
+            outputs = self({"points": points, "features": features, "lengths": lengths})
+            return {name: outputs[name] for name in RESULTS}
+
+        return forward
+
+    def named_weights(self) -> dict[str, Any]:
+        """Each variable under its name in checkpoints, such as `stem/conv/kernel`."""
+        return {variable.path.partition("/")[2]: variable for variable in self.weights}
+
+    def trainable_kernels(self) -> list[Any]:
+        """The variables that weight decay acts on."""
+        return [variable for variable in self.trainable_weights if variable.name == "kernel"]

@@ -1,0 +1,92 @@
+"""A run folder: settings, classes, neighbour limits, checkpoints and logs."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+from pydantic import PositiveInt
+
+from jsenet import files
+from jsenet.classes import Classes
+from jsenet.config import Config
+from jsenet.errors import InputError
+from jsenet.schema import Record, check_version, read_table
+
+VERSION = 1
+RUNS_FOLDER = Path("runs")
+RECORD_FILE = "run.json"
+
+
+class RunRecord(Record):
+    """The contents of `run.json`."""
+
+    version: int = VERSION
+    config: Config
+    classes: Classes
+    neighbor_limits: tuple[PositiveInt, ...]
+    point_budget: PositiveInt | None = None  # of a training batch; None for an imported run
+    dataset: str | None = None  # with data_dir, the default for `--dataset` and `--data_dir`
+    data_dir: str | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: RunRecord
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        path = folder / RECORD_FILE
+        if not path.is_file():
+            raise InputError(f"{folder}: not a run, as it has no {RECORD_FILE}")
+        values = read_table(path)
+        check_version(path, values.get("version"), VERSION)
+        return cls(folder, RunRecord.parse(values, path))
+
+    @classmethod
+    def newest(cls) -> "Run":
+        """The run under `runs/` that was last trained or imported."""
+        checkpoints = list(RUNS_FOLDER.glob("*/checkpoints/step_*.h5"))
+        if not checkpoints:
+            raise InputError(f"no trained run under {RUNS_FOLDER}/: train one, or give --run_dir")
+        return cls.open(max(checkpoints, key=lambda path: path.stat().st_mtime_ns).parents[1])
+
+    @property
+    def config(self) -> Config:
+        return self.record.config
+
+    def save(self) -> None:
+        files.write_json(self.folder / RECORD_FILE, self.record.model_dump(mode="json"))
+
+    def checkpoint_path(self, step: int) -> Path:
+        return self.folder / "checkpoints" / f"step_{step:08d}.h5"
+
+    def checkpoint_steps(self) -> list[int]:
+        """The steps that have a checkpoint, rising."""
+        names = (path.name for path in (self.folder / "checkpoints").glob("step_*.h5"))
+        return sorted(int(m[1]) for name in names if (m := re.fullmatch(r"step_(\d{8})\.h5", name)))
+
+
+def require_unused(folder: Path) -> None:
+    """A new run gets a folder of its own, so that it overwrites nothing."""
+    if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise InputError(f"{folder}: not empty; a new run needs a new or empty folder")
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Makes this process the only one that trains or imports into a run's folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder}: another process is writing this run") from None
+    try:
+        files.remove_partial_files(folder / "checkpoints")
+        yield
+    finally:
+        lock.release()
