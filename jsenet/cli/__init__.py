@@ -1,0 +1,96 @@
+"""The `jsenet` command. Each subcommand is a module with `define(flags)` and `run(flags, ...)`.
+
+A module's docstring is its help. Modules import TensorFlow only inside `run`, once it is needed.
+"""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from absl import flags
+from tqdm import tqdm
+
+from jsenet.errors import InputError, did_you_mean
+from jsenet.report.tables import printable
+
+COMMANDS = {
+    "prepare": "prepare",
+    "train": "train",
+    "test": "test",
+    "import": "import_",
+}
+
+
+class _Console(logging.Handler):
+    """Writes above the progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(printable(prefix + record.getMessage()), file=sys.stderr)
+
+
+def _module(command: str) -> ModuleType:
+    if command not in COMMANDS:
+        raise InputError(f"unknown command '{command}'; {did_you_mean(command, COMMANDS)}")
+    return importlib.import_module(f"jsenet.cli.{COMMANDS[command]}")
+
+
+def _overview() -> str:
+    lines = [f"  {name:<10} {str(_module(name).__doc__).splitlines()[0]}" for name in COMMANDS]
+    return "\n".join(
+        [
+            "jsenet gives each point of a 3D scan a class, and finds the edges between classes.\n",
+            *lines,
+            "\nExample: jsenet train --dataset demo && jsenet test",
+            "More: jsenet COMMAND --help",
+        ]
+    )
+
+
+def _help(module: ModuleType, values: flags.FlagValues) -> str:
+    width = max(map(len, values)) + 2
+    options = [
+        f"  {'--' + name:<{width}}  {values[name].help.splitlines()[0].rstrip(';')}"
+        for name in values
+    ]
+    return "\n".join([str(module.__doc__), "Options:", *options])
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    if not arguments or arguments[0] in ("-h", "--help", "help"):
+        print(_overview())
+        return
+    module, values = _module(arguments[0]), flags.FlagValues()
+    module.define(values)
+    if {"-h", "--help"} & set(arguments):
+        print(_help(module, values))
+        return
+    try:
+        positional = values(arguments)[1:]
+    except flags.Error as error:
+        raise InputError(f"{error} (see jsenet {arguments[0]} --help)") from None
+    module.run(values, positional)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command and returns its exit status."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    log = logging.getLogger("jsenet")
+    log.handlers, log.propagate = [_Console()], False
+    log.setLevel(logging.INFO)
+    try:
+        _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except InputError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except KeyboardInterrupt:
+        return 130
+    else:
+        return 0
+    print(f"jsenet: {printable(problem)}", file=sys.stderr)
+    return 1

@@ -1,0 +1,75 @@
+"""Options that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from absl import flags
+
+from jsenet import config, files
+from jsenet.config import Config
+from jsenet.data.sources import Dataset, open_dataset
+from jsenet.errors import InputError
+from jsenet.run import Run
+from jsenet.schema import read_table
+
+
+def text(values: flags.FlagValues, name: str, help_: str, *, required: bool = False) -> None:
+    flags.DEFINE_string(name, None, help_, values)
+    if required:
+        flags.register_validator(name, bool, f"--{name} is needed", values)
+
+
+def path(value: str | None) -> Path | None:
+    return Path(value).expanduser() if value else None
+
+
+def no_more(positional: Sequence[str]) -> None:
+    if positional:
+        raise InputError(f"unexpected argument '{positional[0]}'")
+
+
+def define_dataset(values: flags.FlagValues) -> None:
+    text(values, "dataset", "S3DIS, demo, or a folder with train/, val/ or test/")
+    text(values, "data_dir", "where the dataset's files are (default: data/<name>)")
+    text(values, "cache_dir", "where its tiles go (default: your cache folder)")
+
+
+def cache_dir(values: flags.FlagValues) -> Path:
+    return path(values.cache_dir) or files.default_cache_dir()
+
+
+def dataset(values: flags.FlagValues, run: Run | None = None) -> Dataset:
+    """The dataset that the options name, or else the one that the run was trained on."""
+    name, data_dir = values.dataset, values.data_dir
+    if run and run.record.dataset and (name or "").lower() in ("", run.record.dataset.lower()):
+        name, data_dir = run.record.dataset, data_dir or run.record.data_dir
+    if not name:
+        raise InputError("--dataset is needed: S3DIS, demo, or a folder's path")
+    return open_dataset(name, path(data_dir), cache_dir(values))
+
+
+def define_settings(values: flags.FlagValues) -> None:
+    text(values, "preset", "paper (default for S3DIS) or quick (default otherwise)")
+    text(values, "config", "a TOML file of settings, over the preset")
+    flags.DEFINE_multi_string(
+        "set", [], "key=value: one setting, over both (may be repeated)", values
+    )
+
+
+def settings(values: flags.FlagValues, data: Dataset, stored: Config | None = None) -> Config:
+    """The preset, or a run's stored settings, and over that the user's."""
+    chosen = stored.model_dump() if stored else {}
+    if values.preset or not stored:
+        kept = {name: chosen[name] for name in ("model", "seed") if stored}
+        chosen = {**kept, **config.preset(values.preset or data.preset), **data.settings}
+    origins = []
+    if values.config:
+        chosen |= read_table(Path(values.config))
+        origins.append(values.config)
+    assignments = [
+        f"{n}={values[n].value}" for n in ("model", "seed") if n in values and values[n].present
+    ]
+    if assignments := assignments + values.set:
+        chosen |= config.parse_assignments(assignments)
+        origins.append("--set")
+    return Config.parse(chosen, " or ".join(origins) or data.name)

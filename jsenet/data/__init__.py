@@ -1,0 +1,1 @@
+"""From raw files to batches: sources, tiles, crops and the stream."""

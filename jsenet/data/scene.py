@@ -1,0 +1,57 @@
+"""A prepared scene: a folder of tiled files. docs/formats.md describes them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jsenet.data.tiles import Fields, Tiles, concatenate, tile_box, tile_of
+
+CELL_VOXELS = 4  # The width of the coarse cells on which spheres are planned.
+
+
+def part_path(folder: Path, number: int) -> Path:
+    return folder / f"part_{number:05d}.h5"
+
+
+class Parts(list[Tiles]):
+    """The full-resolution points of a scene, one file for each room or piece."""
+
+    def around(self, tile: np.ndarray, margin: float, names: Sequence[str]) -> Fields:
+        """The points of a tile and those within `margin` of it, from all parts.
+
+        Besides the named fields, `part` says whose they are and `inside` which lie in the tile.
+        """
+        grid_size = self[0].grid_size
+        low, high = tile_box(tile, grid_size)
+        low, high = low - 1.01 * margin, high + 1.01 * margin
+        pieces = []
+        for number, part in enumerate(self):
+            if part.touching(low, high).size:
+                piece = part.read_box(names, low, high)
+                pieces.append({**piece, "part": np.full(len(piece["points"]), number, np.int32)})
+        fields = concatenate(pieces)
+        return {**fields, "inside": (tile_of(fields["points"], grid_size) == tile).all(axis=1)}
+
+
+class Scene:
+    """Positions are float32 metres from `origin`."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self.folder = folder
+        self.grid = Tiles(folder / "grid.h5")  # the subsampled points
+        self.origin: np.ndarray = self.grid.attributes["origin"]  # (3,) float64
+        self.floor = float(self.grid.attributes["floor"])  # its z, from the origin
+        self.points = int(self.grid.attributes["points"])  # at full resolution
+        self.class_points: np.ndarray = self.grid.attributes["class_points"]  # (K,) of those
+        self.class_edges: np.ndarray = self.grid.attributes["class_edges"]  # (K,) of those
+        self.edge_points = int(self.grid.attributes["edge_points"])
+
+    def parts(self) -> Parts:
+        count = self.grid.attributes["parts"]
+        return Parts(Tiles(part_path(self.folder, number)) for number in range(count))
+
+    def cells(self) -> Fields:
+        """The coarse cells: their `points` (M, 3) and the `counts` (M,) of grid points in them."""
+        return Tiles(self.folder / "cells.h5").read(["points", "counts"])

@@ -1,0 +1,111 @@
+"""A folder with `train/`, `val/` or `test/` point cloud files, and an optional `dataset.toml`."""
+
+import functools
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from jsenet import files
+from jsenet.classes import MOST_CLASSES, UNLABELLED, Classes
+from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
+from jsenet.errors import InputError
+from jsenet.io import fields, ply
+from jsenet.schema import Record, read_table
+
+_LABEL_FIELDS = [
+    prefix + name
+    for prefix in ("", "scalar_")  # as CloudCompare saves them
+    for name in ("label", "labels", "class", "classification", "semantic", "category")
+]
+
+
+class _Description(Record):
+    """The contents of `dataset.toml`."""
+
+    label_field: str | None = None
+    edge_radius: PositiveFloat | None = None
+    classes: dict[int, str] | None = None
+    ignore: tuple[int, ...] = ()
+
+
+class Folder(Dataset):
+    def __init__(self, folder: Path, cache_dir: Path) -> None:
+        self.name = str(folder.resolve())
+        entries = {path.name.lower(): path for path in folder.iterdir()}
+        self.files = {split: _cloud_files(entries.get(split)) for split in SPLITS}
+        if not any(self.files.values()):
+            raise InputError(f"{folder}: no PLY files in train/, val/ or test/")
+        toml = entries.get("dataset.toml")
+        self.description = _Description.parse(read_table(toml), toml) if toml else _Description()
+        names = self.description.classes or {i: f"class_{i}" for i in self._used_ids(cache_dir)}
+        ids = sorted(set(names) - set(self.description.ignore))
+        self.classes = Classes.parse({"ids": ids, "names": [names[i] for i in ids]}, toml or folder)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.description.model_dump(include={"edge_radius"}, exclude_none=True)
+
+    def scans(self, split: str) -> list[Scan]:
+        labelled = split != "test"
+        recipe = [self.description.label_field, self.description.ignore, self.classes.ids, labelled]
+        return [
+            Scan(path.stem, [functools.partial(self._read, path, labelled)], [path], recipe)
+            for path in self.files[split]
+        ]
+
+    def _used_ids(self, cache_dir: Path) -> list[int]:
+        def ids_in(path: Path) -> list[int]:
+            ids = self._ids(ply.read_vertices(path), path, path not in self.files["test"])
+            return [] if ids is None else np.unique(ids[ids >= 0])[: MOST_CLASSES + 1].tolist()
+
+        used: set[int] = set()
+        for path in (path for paths in self.files.values() for path in paths):
+            key = files.fingerprint(["ids", self.description.label_field], [path])
+            used.update(files.remember(cache_dir, key, functools.partial(ids_in, path)))
+        return sorted(used)
+
+    def _ids(self, records: np.ndarray, path: Path, required: bool) -> np.ndarray | None:
+        """(N,) int64: the file's class ids, negative for none."""
+        wanted = self.description.label_field
+        found = fields.find(records, [wanted] if wanted else _LABEL_FIELDS)
+        if not found and not required:
+            return None
+        if len(found) != 1:
+            problem = f"no field '{wanted}'" if wanted else "no single label field"
+            raise InputError(
+                f"{path}: {problem} among {', '.join(records.dtype.names or ())}; "
+                "name it with label_field in dataset.toml"
+            )
+        values = np.nan_to_num(records[found[0]], nan=-1, posinf=-1, neginf=-1)
+        if values.dtype.kind not in "iuf" or (values % 1).any():
+            raise InputError(f"{path}: the label field '{found[0]}' must hold whole numbers")
+        return values.astype(np.int64)
+
+    def _read(self, path: Path, labelled: bool) -> Cloud:
+        records = ply.read_vertices(path)
+        points, ids = fields.positions(records, path), self._ids(records, path, labelled)
+        return Cloud(
+            points, fields.colors(records), None if ids is None else self._labels(ids, path)
+        )
+
+    def _labels(self, ids: np.ndarray, path: Path) -> np.ndarray:
+        known = np.isin(ids, self.classes.ids)
+        unknown = np.setdiff1d(ids[~known & (ids >= 0)], self.description.ignore)
+        if unknown.size:
+            raise InputError(
+                f"{path}: class id {unknown[0]} is neither in [classes] nor in ignore "
+                "of dataset.toml"
+            )
+        return np.where(known, np.searchsorted(self.classes.ids, ids), UNLABELLED)
+
+
+def _cloud_files(folder: Path | None) -> list[Path]:
+    paths = sorted(folder.iterdir()) if folder and folder.is_dir() else []
+    paths = [p for p in paths if p.suffix.lower() == ".ply" and not p.name.startswith(".")]
+    for name, count in Counter(path.stem for path in paths).items():
+        if count > 1:
+            raise InputError(f"{folder}: {count} files are called {name}; rename all but one")
+    return paths

@@ -1,0 +1,39 @@
+"""Batches through `tf.data`, read and augmented while the network works."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import tensorflow as tf
+
+from jsenet.data.crops import Cropper
+from jsenet.data.randomness import Purpose, generator
+from jsenet.data.sampler import Sphere
+from jsenet.data.tiles import Fields
+
+Plan = tuple[int, Sequence[Sphere]]  # a batch's number, which seeds its augmentation; its spheres
+
+
+def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
+    """What `Cropper.batch` gives, for any number of points and clouds."""
+    return {
+        "points": tf.TensorSpec((None, 3), tf.float32),
+        "features": tf.TensorSpec((None, cropper.config.feature_count), tf.float32),
+        "lengths": tf.TensorSpec((None,), tf.int32),
+        "labels": tf.TensorSpec((None,), tf.int32),
+        "edge_classes": tf.TensorSpec((None, len(cropper.scenes[0].class_points)), tf.bool),
+        "is_edge": tf.TensorSpec((None,), tf.bool),
+        "index": tf.TensorSpec((None,), tf.int64),
+        "distance": tf.TensorSpec((None,), tf.float32),
+    }
+
+
+def stream(
+    cropper: Cropper, plans: Callable[[], Iterable[Plan]], purpose: Purpose
+) -> tf.data.Dataset:
+    """One batch for each plan, in their order."""
+
+    def batches() -> Iterator[Fields]:
+        for number, spheres in plans():
+            yield cropper.batch(spheres, generator(cropper.config.seed, purpose, number))
+
+    signature = batch_signature(cropper)
+    return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(2)

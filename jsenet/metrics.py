@@ -1,0 +1,105 @@
+"""Scores that are gathered piece by piece, in memory that does not grow with the points."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+SCORE_BINS = 2**16
+HIGHEST_SCORE = 2.0
+
+
+def _ratio(numerator: np.ndarray, denominator: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """NaN for the classes that are absent from the truth."""
+    return np.where(present, numerator / np.maximum(denominator, 1), np.nan)
+
+
+class Confusion:
+    """`counts[truth, prediction]`, over the points that have a class."""
+
+    def __init__(self, num_classes: int) -> None:
+        self.counts = np.zeros((num_classes, num_classes), np.int64)
+
+    def add(self, truth: np.ndarray, predicted: np.ndarray) -> None:
+        np.add.at(self.counts.ravel(), truth.astype(np.int64) * len(self.counts) + predicted, 1)
+
+    def iou(self) -> np.ndarray:
+        hits, true, predicted = self.counts.diagonal(), self.counts.sum(1), self.counts.sum(0)
+        return _ratio(hits, true + predicted - hits, true > 0)
+
+    def accuracy(self) -> float:
+        total = self.counts.sum()
+        return float(_ratio(self.counts.trace(), total, total > 0))
+
+
+class EdgeHistogram:
+    """`counts[is an edge, class, score's bin]`, for the F1 at every threshold."""
+
+    def __init__(self, num_classes: int) -> None:
+        self.counts = np.zeros((2, num_classes, SCORE_BINS), np.int64)
+
+    def add(self, truth: np.ndarray, scores: np.ndarray) -> None:
+        """`truth` is (N, K) bool, `scores` (N, K) in 0..2."""
+        num_classes = self.counts.shape[1]
+        bins = (scores * (SCORE_BINS / HIGHEST_SCORE)).astype(np.int32).clip(0, SCORE_BINS - 1)
+        bins += np.arange(num_classes, dtype=np.int32) * SCORE_BINS
+        bins[truth] += num_classes * SCORE_BINS
+        np.add.at(self.counts.ravel(), bins.ravel(), 1)
+
+    def best(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each class's highest F1, and the score from which on a point is then an edge."""
+        best = np.full((self.counts.shape[1], 2), np.nan)
+        for k in np.flatnonzero(self.counts[1].any(axis=1)):
+            false, hits = self.counts[:, k, ::-1].cumsum(axis=1)[:, ::-1]
+            f1 = 2 * hits / (hits + false + hits[0])
+            best[k] = f1.max(), f1.argmax() * HIGHEST_SCORE / SCORE_BINS
+        return best[:, 0], best[:, 1]
+
+
+class EdgeCounts:
+    """Hits, true edges and predicted edges of each class, for edges that are given as bits."""
+
+    def __init__(self, num_classes: int) -> None:
+        self.counts = np.zeros((3, num_classes), np.int64)
+
+    def add(self, truth: np.ndarray, predicted: np.ndarray) -> None:
+        """Both are (N, K) bool."""
+        for row, bits in zip(self.counts, (truth & predicted, truth, predicted), strict=True):
+            row += np.bincount(np.flatnonzero(bits) % len(row), minlength=len(row))
+
+    def f1(self) -> np.ndarray:
+        hits, true, predicted = self.counts
+        return _ratio(2 * hits, true + predicted, true > 0)
+
+
+def mean_of_present(values: np.ndarray) -> float | None:
+    present = values[~np.isnan(values)]
+    return float(present.mean()) if present.size else None
+
+
+def _or_none(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+class Scores:
+    """Everything that `jsenet test` reports."""
+
+    def __init__(self, num_classes: int) -> None:
+        self.confusion = Confusion(num_classes)
+        self.edges = EdgeHistogram(num_classes)
+        self.boundaries = EdgeCounts(num_classes)
+
+    def summary(self, names: Sequence[str]) -> dict[str, Any]:
+        """The contents of `metrics.json`: fractions, and None for what is absent."""
+        iou, (mf, thresholds) = self.confusion.iou(), self.edges.best()
+        columns = {"iou": iou, "mf": mf, "edge_threshold": thresholds}
+        return {
+            "miou": mean_of_present(iou),
+            "overall_accuracy": _or_none(self.confusion.accuracy()),
+            "mmf": mean_of_present(mf),
+            "boundary_f": mean_of_present(self.boundaries.f1()),
+            "classes": {
+                name: {key: _or_none(values[k]) for key, values in columns.items()}
+                for k, name in enumerate(names)
+            },
+        }

@@ -1,0 +1,1 @@
+"""Training, and importing what the original trained."""
