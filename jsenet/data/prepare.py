@@ -77,7 +77,8 @@ def _build(scan: Scan, settings: TileSettings, folder: Path, bar: tqdm) -> None:
         raise InputError(f"{scan.title}: there are no points in it")
 
     occupied = np.unique(np.concatenate([part.tiles for part in parts]), axis=0)
-    pieces, totals, done = [], {}, bar.n
+    pieces, done = [], bar.n
+    totals: Fields = {}
     for number, tile in enumerate(occupied):
         piece, counts = _subsample_tile(parts, tile, settings)
         pieces.append(piece)

@@ -37,7 +37,8 @@ def cover(scene: Scene, config: Config, votes: int) -> list[Sphere]:
 
 
 def _passes(spheres: Sequence[Sphere]) -> Iterator[list[Sphere]]:
-    batch, room = [], _POINTS_PER_PASS
+    batch: list[Sphere] = []
+    room = _POINTS_PER_PASS
     for sphere in spheres:
         if batch and sphere.size > room:
             yield batch

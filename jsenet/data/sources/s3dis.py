@@ -25,6 +25,10 @@ _LABELS = {name: label for label, name in enumerate(CLASSES.names)}
 _LABELS["stairs"] = _LABELS["clutter"]
 _OBJECT_FILE = re.compile(r"([a-z]+)_(\d+)( \(\d+\))?\.txt")
 _COLUMNS = "x y z r g b"
+_REQUEST_FORM = (
+    "https://docs.google.com/forms/d/e/"
+    "1FAIpQLScDimvNMCGhy_rmBA2gHfDu3naktRm6A8BPwAWWDv-Uhm6Shw/viewform"
+)
 
 
 class _Room(NamedTuple):
@@ -89,7 +93,7 @@ class S3DIS(Dataset):
         if not self.folders:
             raise InputError(
                 f"{data_dir}: no S3DIS here. Ask for Stanford3dDataset_v1.2.zip at "
-                "http://buildingparser.stanford.edu/dataset.html and unzip it into this folder, "
+                f"{_REQUEST_FORM} and unzip it into this folder, "
                 "or name the folder that holds Area_1 to Area_6 with --data_dir"
             )
         if missing := [f"Area_{area}" for area in AREAS if area not in self.folders]:

@@ -51,7 +51,14 @@ class JSENet(Network):
         self.refinement = Refinement(num_classes, width, grid_size, name="refinement")
 
     def get_config(self) -> dict[str, Any]:
-        return {**self._auto_config.config, "name": self.name, "stage": self.stage}
+        return {
+            "num_classes": self.num_classes,
+            "neighbor_limits": self.pyramid.neighbor_limits,
+            "width": self.width,
+            "grid_size": self.pyramid.grid_size,
+            "stage": self.stage,
+            "name": self.name,
+        }
 
     def build(self, inputs_shape: Mapping[str, Shape]) -> None:
         self.feature_count = channels(inputs_shape["features"])

@@ -1,0 +1,107 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import metrics
+from sklearn.neighbors import KDTree
+from tqdm import tqdm
+
+from jsenet import InputError, ops
+from jsenet.classes import Classes
+from jsenet.config import Config
+from jsenet.data.sources import Cloud
+from jsenet.data.sources.demo import generate_room
+from jsenet.inference.projection import nearest_on_grid
+from jsenet.inference.testing import match_classes
+from jsenet.inference.voting import cover, vote
+from tests.support import ROOM_IDS, read_ply, scene_of, write_ply
+
+CONFIG = Config(grid_size=0.08, sphere_radius=1.2)
+
+
+@pytest.fixture(scope="module")
+def cloud():
+    room = generate_room(3, density=300).points
+    lone = np.random.default_rng(0).uniform(-30, 30, (20, 3))
+    points = np.r_[room, lone]
+    return Cloud(points, (points * 40).astype(int).astype(np.uint8), None)
+
+
+@pytest.fixture(scope="module")
+def scene(cloud, tmp_path_factory):
+    return scene_of(tmp_path_factory.mktemp("tiles"), cloud, grid_size=0.08)
+
+
+@pytest.mark.parametrize("votes", [1, 4])
+def test_every_point_gets_its_votes(scene, votes):
+    seen = np.zeros(len(scene.grid))
+    for sphere in cover(scene, CONFIG, votes):
+        seen[scene.grid.read_sphere([], sphere.center, 1.2)["index"]] += 1
+    assert seen.min() == votes
+
+
+def test_votes_are_a_true_mean(scene):
+    echo = SimpleNamespace(config=CONFIG, forward=lambda _, features, __: {"echo": features})
+    result = vote(echo, scene, cover(scene, CONFIG, 2), tqdm(disable=True))["echo"]
+    assert_allclose(result[:, 0], 1, atol=1e-5)
+    assert_allclose(result[:, 1:4], scene.grid.read(["colors"])["colors"] / 255, atol=1e-5)
+
+
+def test_projection_finds_the_nearest_grid_point(scene, cloud):
+    points, grid = cloud.points.astype(np.float32), scene.grid.read(["points"])["points"]
+    distances = np.linalg.norm(grid[nearest_on_grid(scene, points)] - points, axis=1)
+    assert_allclose(distances, KDTree(grid).query(points)[0][:, 0], atol=1e-6)
+
+
+def test_classes_match_by_name_or_else_by_id():
+    model = Classes.numbered(["chair", "table", "sofa"])
+    lookup, ids = match_classes(model, Classes(ids=(0, 2), names=("Table", "chair")))
+    assert (list(lookup), list(ids)) == ([1, 0], [2, 0, 3])
+    lookup, ids = match_classes(model, Classes(ids=(1,), names=("class_1",)))
+    assert (list(lookup), list(ids)) == ([1], [0, 1, 2])
+    with pytest.raises(InputError, match="no class 'bed'"):
+        match_classes(model, Classes.numbered(["bed"]))
+
+
+@pytest.fixture
+def run(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return shutil.copytree(trained, tmp_path / "runs" / "only")
+
+
+def test_the_newest_run_is_scored_on_the_original_points(run, rooms, cache_dir, cli):
+    printed = cli("test", "--cache_dir", cache_dir)
+
+    scores = json.loads((run / "test" / "metrics.json").read_text())
+    given, written = read_ply(rooms / "val" / "room_2.ply"), read_ply(run / "test" / "room_2.ply")
+    for name in ("x", "y", "z", "red", "green", "blue"):
+        assert_array_equal(written[name], given[name])
+    truth, predicted = given["label"], written["label"]
+    assert_array_equal(written["truth"], truth)
+    assert set(predicted) | set(written["edge_label"]) <= set(ROOM_IDS)
+    assert scores["miou"] == pytest.approx(metrics.jaccard_score(truth, predicted, average="macro"))
+    assert scores["overall_accuracy"] == pytest.approx(np.mean(truth == predicted))
+    assert scores["overall_accuracy"] > 0.6 > np.bincount(truth).max() / len(truth)
+    points = np.column_stack([given[axis] for axis in "xyz"])
+    edges = [
+        ops.edge_labels(points, [len(points)], np.searchsorted(ROOM_IDS, ids), 0.12, 10)[0].numpy()
+        for ids in (truth, predicted)
+    ]
+    assert scores["boundary_f"] == pytest.approx(metrics.f1_score(*edges, average="macro"))
+    assert f"mIoU {100 * scores['miou']:.1f}" in printed.out
+
+
+def test_a_split_without_labels_is_labelled_and_not_scored(run, rooms, tmp_path, cli):
+    given = read_ply(rooms / "val" / "room_2.ply")[:3000]
+    given["x"][5] = np.nan
+    write_ply(tmp_path / "new" / "test" / "a.ply", **{n: given[n] for n in given.dtype.names[:6]})
+    shutil.copy(rooms / "dataset.toml", tmp_path / "new")
+
+    printed = cli("test", "--dataset", "new", "--cache_dir", tmp_path)
+
+    assert "no scores" in printed.out
+    assert json.loads((run / "test" / "metrics.json").read_text())["miou"] is None
+    assert_array_equal(np.flatnonzero(read_ply(run / "test" / "a.ply")["label"] < 0), [5])

@@ -1,0 +1,69 @@
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, softmax
+
+from jsenet.models import JSENet
+from jsenet.training.step import losses
+
+LIMITS = (12,) * 5
+
+
+def batch(count, num_classes, label=None):
+    rng = np.random.default_rng(0)
+    edges = rng.random((count, num_classes)) < 0.1
+    return {
+        "points": (rng.random((count, 3)) * (1, 1, 0.1)).astype("f4"),
+        "features": rng.random((count, 5), "f4"),
+        "lengths": np.array([count], "i4"),
+        "labels": np.full(count, label, "i4")
+        if label
+        else rng.integers(0, num_classes, count, "i4"),
+        "edge_classes": edges,
+        "is_edge": edges.any(axis=1),
+    }
+
+
+def inputs(count):
+    return {name: batch(count, 2)[name] for name in ("points", "features", "lengths")}
+
+
+@pytest.fixture(scope="module")
+def odd():
+    """An odd width, and as many classes as make its shortcuts and heads unlike the paper's."""
+    network = JSENet(3, LIMITS, width=5)
+    network.build({"features": (None, 5)})
+    return network
+
+
+def test_the_papers_size():
+    network = JSENet(13, LIMITS)
+    network.build({"features": (None, 5)})
+    assert sum(np.prod(weight.shape) for weight in network.trainable_weights) == 16_190_778
+
+
+def test_the_coarse_stage_leaves_the_refinement_out(odd):
+    odd.enter_stage("coarse")
+    outputs = odd(inputs(200))
+    assert "region_s0" not in outputs
+    assert_allclose(outputs["class_probabilities"], softmax(outputs["region_coarse"], 1), atol=1e-6)
+    assert_allclose(outputs["edge_scores"], expit(outputs["edge_coarse"]), atol=1e-6)
+    assert not any("refinement" in weight.path for weight in odd.trainable_weights)
+
+
+@pytest.mark.parametrize(("count", "label"), [(1, None), (50, -1), (50, -2)])
+def test_one_point_or_no_labels_give_finite_losses(odd, count, label):
+    odd.enter_stage("joint")
+    terms = losses(odd, batch(count, 3, label), weight_decay=0)
+    assert np.isfinite(terms["total"])
+    assert (terms["total"] == 0) == bool(label)
+
+
+def test_keras_saves_and_loads_it(odd, tmp_path):
+    odd.enter_stage("refine")
+    odd.save(tmp_path / "network.keras")
+    loaded = keras.models.load_model(tmp_path / "network.keras")
+    assert loaded.stage == "refine"
+    assert set(loaded.named_weights()) == set(odd.named_weights())
+    assert_array_equal(loaded(inputs(200))["edge_scores"], odd(inputs(200))["edge_scores"])

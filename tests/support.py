@@ -1,0 +1,92 @@
+"""Data for the tests."""
+
+from pathlib import Path
+
+import numpy as np
+import plyfile
+import pytest
+from hypothesis import strategies as st
+
+from jsenet.data.prepare import TileSettings, prepare
+from jsenet.data.sources import Cloud, Scan, demo
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = ROOT / "tests" / "reference"
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real scans are not here")
+
+ROOM_IDS = 3 * np.arange(len(demo.CLASSES)) + 2
+TINY = [
+    f"--set={setting}"
+    for setting in (
+        "width=8 grid_size=0.1 sphere_radius=1.5 batch_spheres=2 steps_per_epoch=20 epochs=6 "
+        "refine_epochs=2 checkpoint_steps=40 validation_batches=2 votes=1 learning_rate=0.02"
+    ).split()
+]
+
+
+def write_ply(path, **columns):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    records = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    plyfile.PlyData([plyfile.PlyElement.describe(records, "vertex")]).write(path)
+    return path
+
+
+def read_ply(path):
+    return plyfile.PlyData.read(path, mmap=False)["vertex"].data
+
+
+def xyz(points):
+    return dict(zip("xyz", np.asarray(points).T, strict=True))
+
+
+def rgb(colors):
+    return dict(zip(("red", "green", "blue"), np.asarray(colors).T, strict=True))
+
+
+def write_rooms(folder):
+    for seed, split in enumerate(["train", "train", "val"]):
+        points, colors, labels = demo.generate_room(seed, density=150)
+        columns = {
+            **xyz(points.astype("f4")),
+            **rgb(colors),
+            "label": ROOM_IDS[labels].astype("u1"),
+        }
+        write_ply(folder / split / f"room_{seed}.ply", **columns)
+    classes = [f'{i} = "{name}"' for i, name in zip(ROOM_IDS, demo.CLASSES.names, strict=True)]
+    (folder / "dataset.toml").write_text("\n".join(["edge_radius = 0.12", "[classes]", *classes]))
+    return folder
+
+
+def scan_of(*clouds, name="scene"):
+    return Scan(name, [lambda cloud=cloud: cloud for cloud in clouds], [])
+
+
+def scene_of(cache_dir, *clouds, grid_size=0.04, edge_radius=0.05):
+    settings = TileSettings(grid_size, edge_radius, len(demo.CLASSES))
+    return prepare([scan_of(*clouds)], settings, cache_dir)[0]
+
+
+def moved(cloud, offset):
+    return Cloud(cloud.points + offset, cloud.colors, cloud.labels)
+
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+@st.composite
+def batches(draw, count=None):
+    """Stacked clouds: empty, single and uneven ones, often on a lattice so that ties abound."""
+    sizes = st.sampled_from([0, 1, 2, 17, 60, 300])
+    lengths = draw(st.lists(sizes, min_size=count or 1, max_size=count or 3))
+    rng = np.random.default_rng(draw(seeds))
+    points = rng.uniform(-1, 1, (sum(lengths), 3)) * draw(st.sampled_from([0.1, 0.5, (1, 1, 0)]))
+    if draw(st.booleans()):
+        points = np.round(points / 0.05) * 0.05
+    return points.astype(np.float32), np.array(lengths, np.int32)
+
+
+def squared_distances(queries, supports):
+    """In float32, as the ops round them."""
+    dx, dy, dz = np.moveaxis(supports[None] - queries[:, None], -1, 0)
+    return dx * dx + dy * dy + dz * dz

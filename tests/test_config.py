@@ -1,0 +1,44 @@
+import re
+
+import pytest
+
+from jsenet import InputError
+from jsenet.config import PRESETS, Config, parse_assignments
+from jsenet.training.optimizer import learning_rate
+from tests.support import ROOT
+
+
+def test_text_becomes_typed_values():
+    config = Config().updated(parse_assignments(["Width = 16", "joint=TRUE", "grid_size=5e-2"]))
+    assert (config.width, config.joint, config.grid_size) == (16, True, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("widht=3", "unknown key 'widht'; did you mean 'width'?"),
+        ("width=wide", "width = 'wide': input should be a valid integer"),
+        ("epochs=0", "greater than 0"),
+        ("grid_size=nan", "finite"),
+        ("sphere_radius=0.1", "at least 10 times grid_size"),
+        ("width", "key=value"),
+    ],
+)
+def test_bad_settings_are_named(assignment, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        Config().updated(parse_assignments([assignment]))
+
+
+def test_the_papers_schedule_has_two_stages_and_restarts():
+    config = Config(**PRESETS["paper"])
+    first, second = config.stages
+    assert (first, second) == (("coarse", 0, 105_000), ("refine", 105_000, 45_000))
+    assert learning_rate(config, first, 299) == 0.01
+    assert learning_rate(config, first, 30_000) == pytest.approx(0.001)
+    assert learning_rate(config, second, 105_000) == 0.01
+    assert config.updated({"joint": True}).stages == [("joint", 0, 105_000)]
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs" / "settings.md").read_text()
+    assert [name for name in Config.model_fields if f"| `{name}` |" not in page] == []
