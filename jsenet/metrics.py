@@ -6,7 +6,18 @@ from typing import Any
 import numpy as np
 
 SCORE_BINS = 2**16
-HIGHEST_SCORE = 2.0
+
+
+def _bin_of(scores: np.ndarray) -> np.ndarray:
+    """Scores lie in 0..2 and crowd around 1, where a sigmoid ends, so the bins are finest there."""
+    offsets = scores - np.float32(1)
+    spread = np.copysign(np.sqrt(np.abs(offsets)), offsets)
+    return ((spread + 1) * (SCORE_BINS // 2)).astype(np.int32).clip(0, SCORE_BINS - 1)
+
+
+def _lowest_score(bin_: int) -> float:
+    spread = bin_ / (SCORE_BINS // 2) - 1
+    return 1 + spread * abs(spread)
 
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray, present: np.ndarray) -> np.ndarray:
@@ -41,7 +52,7 @@ class EdgeHistogram:
     def add(self, truth: np.ndarray, scores: np.ndarray) -> None:
         """`truth` is (N, K) bool, `scores` (N, K) in 0..2."""
         num_classes = self.counts.shape[1]
-        bins = (scores * (SCORE_BINS / HIGHEST_SCORE)).astype(np.int32).clip(0, SCORE_BINS - 1)
+        bins = _bin_of(scores)
         bins += np.arange(num_classes, dtype=np.int32) * SCORE_BINS
         bins[truth] += num_classes * SCORE_BINS
         np.add.at(self.counts.ravel(), bins.ravel(), 1)
@@ -52,7 +63,7 @@ class EdgeHistogram:
         for k in np.flatnonzero(self.counts[1].any(axis=1)):
             false, hits = self.counts[:, k, ::-1].cumsum(axis=1)[:, ::-1]
             f1 = 2 * hits / (hits + false + hits[0])
-            best[k] = f1.max(), f1.argmax() * HIGHEST_SCORE / SCORE_BINS
+            best[k] = f1.max(), _lowest_score(int(f1.argmax()))
         return best[:, 0], best[:, 1]
 
 

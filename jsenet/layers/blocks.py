@@ -30,7 +30,7 @@ class Unary(Layer):
     def call(
         self, features: tf.Tensor, shortcut: tf.Tensor | None = None, training: bool = False
     ) -> tf.Tensor:
-        return self.norm(tf.matmul(features, self.kernel), shortcut, training=training)
+        return self.norm(ops.dense(features, self.kernel), shortcut, training=training)
 
 
 @serializable
@@ -54,7 +54,7 @@ class UpUnary(Layer):
     ) -> tf.Tensor:
         # [Up(x), E] W = Up(x W1) + E W2, and x has a quarter of the points.
         upper, lower = tf.split(self.kernel, [coarse.shape[1], skip.shape[1]])
-        mixed = ops.upsample(tf.matmul(coarse, upper), upsamples) + tf.matmul(skip, lower)
+        mixed = ops.upsample(ops.dense(coarse, upper), upsamples) + ops.dense(skip, lower)
         return self.norm(mixed, training=training)
 
 
@@ -127,4 +127,4 @@ class Head(Layer):
 
     def call(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
         hidden = self.hidden(features, training=training)
-        return tf.nn.bias_add(tf.matmul(hidden, self.kernel), self.bias)
+        return tf.nn.bias_add(ops.dense(hidden, self.kernel), self.bias)

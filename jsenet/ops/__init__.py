@@ -5,7 +5,7 @@ voxel crosses clouds. A neighbour table is padded with the number of supports.
 """
 
 from jsenet.ops.dispatch import backend, use_backend
-from jsenet.ops.features import batch_norm, kpconv, neighbor_max, neighbor_mean, upsample
+from jsenet.ops.features import batch_norm, dense, kpconv, neighbor_max, neighbor_mean, upsample
 from jsenet.ops.geometry import (
     edge_labels,
     grid_subsample,
@@ -17,6 +17,7 @@ from jsenet.ops.geometry import (
 __all__ = [
     "backend",
     "batch_norm",
+    "dense",
     "edge_labels",
     "grid_subsample",
     "kpconv",

@@ -15,6 +15,14 @@ class Normalized(NamedTuple):
     variance: tf.Tensor  # (C,) float32, biased, without a gradient
 
 
+def dense(features: TensorLike, weights: TensorLike) -> tf.Tensor:
+    """The product of `features` (N, C) and `weights` (C, D), all float32."""
+    shapes = Shapes()
+    return dispatch.features().dense(
+        shapes.floats("features", features, "N C"), shapes.floats("weights", weights, "C D")
+    )
+
+
 def kpconv(
     features: TensorLike,
     weights: TensorLike,

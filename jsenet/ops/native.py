@@ -28,6 +28,10 @@ def edge_labels(*arguments: tf.Tensor) -> Sequence[tf.Tensor]:
     return library().jsenet_edge_labels(*arguments)
 
 
+def dense(*arguments: tf.Tensor) -> tf.Tensor:
+    return library().jsenet_dense(*arguments)
+
+
 def kpconv(*arguments: tf.Tensor) -> tf.Tensor:
     return library().jsenet_kpconv(*arguments)
 
@@ -60,6 +64,11 @@ def batch_norm(
 # The gradient of JsenetNormalize includes the path through the moments.
 for _name in ("GridSubsample", "RadiusNeighbors", "EdgeLabels", "Moments"):
     tf.no_gradient(f"Jsenet{_name}")
+
+
+@tf.RegisterGradient("JsenetDense")
+def _dense_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
+    return list(library().jsenet_dense_grad(*op.inputs, d_output))
 
 
 @tf.RegisterGradient("JsenetKpconv")

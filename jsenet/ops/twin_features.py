@@ -17,6 +17,10 @@ def _count(features: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(real, axis=1, keepdims=True)
 
 
+def dense(features: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    return tf.matmul(features, weights)
+
+
 def kpconv(
     features: tf.Tensor,
     weights: tf.Tensor,

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
-import keras
 import tensorflow as tf
 
-from jsenet.config import Config
 from jsenet.data.crops import INPUTS
 from jsenet.models.network import Network, Tensors
+from jsenet.training.optimizer import Optimizer
 
 
 def losses(network: Network, batch: Mapping[str, tf.Tensor], weight_decay: float) -> Tensors:
@@ -21,20 +20,20 @@ def losses(network: Network, batch: Mapping[str, tf.Tensor], weight_decay: float
 
 
 def trace_step(
-    network: Network,
-    optimizer: keras.optimizers.Optimizer,
-    config: Config,
-    signature: Mapping[str, tf.TensorSpec],
-) -> Callable[[Tensors], Tensors]:
-    """A function that learns from a batch and returns its losses. One graph serves all shapes."""
-    variables = network.trainable_weights
-    weight_decay = config.weight_decay if config.optimizer == "sgd" else 0.0
+    network: Network, optimizer: Optimizer, signature: Mapping[str, tf.TensorSpec]
+) -> Callable[[Tensors, float], Tensors]:
+    """A function that learns from a batch at a rate, and returns its losses.
 
-    @tf.function(input_signature=[signature], autograph=False)
-    def step(batch: Tensors) -> Tensors:
+    One graph serves all shapes.
+    """
+    # Under SGD, weight decay is a term of the loss, as in the paper. AdamW applies it itself.
+    weight_decay = optimizer.config.weight_decay if optimizer.config.optimizer == "sgd" else 0.0
+
+    @tf.function(input_signature=[signature, tf.TensorSpec((), tf.float32)], autograph=False)
+    def step(batch: Tensors, rate: tf.Tensor) -> Tensors:
         with tf.GradientTape() as tape:
             terms = losses(network, batch, weight_decay)
-        optimizer.apply(tape.gradient(terms["total"], variables), variables)
+        optimizer.apply(tape.gradient(terms["total"], optimizer.variables), rate)
         return terms
 
     return step

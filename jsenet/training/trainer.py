@@ -24,7 +24,7 @@ from jsenet.progress import progress
 from jsenet.report.tables import percent
 from jsenet.run import Run
 from jsenet.training.logs import Log
-from jsenet.training.optimizer import build_optimizer, learning_rate
+from jsenet.training.optimizer import Optimizer, learning_rate
 from jsenet.training.step import trace_step
 from jsenet.training.validation import Validation
 
@@ -90,11 +90,12 @@ class Trainer:
 
     def _train_stage(self, stage: Stage, bar: tqdm, stop_requests: list[int]) -> None:
         self.network.enter_stage(stage.name)
-        optimizer = build_optimizer(self.config, self.network)
-        slots = {variable.name: variable for variable in optimizer.variables}
+        optimizer = Optimizer(self.config, self.network)
         if self.resumed and self.resumed.stage == stage.name:
-            checkpoints.assign(slots, self.resumed.optimizer, self.run.checkpoint_path(self.step))
-        learn = trace_step(self.network, optimizer, self.config, batch_signature(self.cropper))
+            checkpoints.assign(
+                optimizer.state, self.resumed.optimizer, self.run.checkpoint_path(self.step)
+            )
+        learn = trace_step(self.network, optimizer, batch_signature(self.cropper))
         forward = self.network.trace_forward()
         bar.set_description(f"Training ({stage.name})")
 
@@ -105,8 +106,7 @@ class Trainer:
 
         for batch in stream(self.cropper, plans, Purpose.TRAINING):
             rate = learning_rate(self.config, stage, self.step)
-            optimizer.learning_rate = rate
-            losses = {name: float(value) for name, value in learn(batch).items()}
+            losses = {name: float(value) for name, value in learn(batch, rate).items()}
             if not math.isfinite(losses["total"]):
                 raise InputError(
                     f"{self.run.folder}: the loss is not finite at step {self.step + 1}; "
@@ -123,7 +123,7 @@ class Trainer:
             if due:
                 self._validate(stage, forward)
             if due or stop_requests:
-                self._save(stage, checkpoints.values_of(slots))
+                self._save(stage, checkpoints.values_of(optimizer.state))
                 if stop_requests:
                     _log.info("Saved at step %d; the same --run_dir resumes", self.step)
                     raise KeyboardInterrupt

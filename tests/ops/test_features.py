@@ -45,6 +45,12 @@ def assert_backends_agree(function, *arguments):
         assert_allclose(native, twin, atol=2e-5 * np.abs(twin).max(initial=1))
 
 
+@given(seeds, counts | st.just(2500), widths | st.just(300), widths | st.just(300))
+def test_dense_equals_its_twin(seed, rows, inputs, outputs):
+    rng = np.random.default_rng(seed)
+    assert_backends_agree(ops.dense, normal(rng, rows, inputs), normal(rng, inputs, outputs))
+
+
 @given(seeds, counts, counts, widths, widths, st.sampled_from([1, 15, 32]))
 def test_kpconv_equals_its_twin(seed, queries, supports, inputs, outputs, kernel_size):
     rng = np.random.default_rng(seed)

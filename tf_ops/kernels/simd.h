@@ -63,6 +63,36 @@ JSENET_INLINE void ForEachVec(int64_t size, const Work& work) {
   if (first < size) work(first, size - first);
 }
 
+// Swaps the rows and columns of a square of vectors.
+JSENET_INLINE void Transpose(Vec (&rows)[kLanes]) {
+  Vec a[kLanes];
+#ifdef __AVX2__
+  Vec b[kLanes];
+  for (int i = 0; i < kLanes; i += 2) {
+    a[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+    a[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+  }
+  for (int i = 0; i < 4; ++i) {
+    const int from = i / 2 * 4 + i % 2;
+    b[2 * i] = _mm256_shuffle_ps(a[from], a[from + 2], 0x44);
+    b[2 * i + 1] = _mm256_shuffle_ps(a[from], a[from + 2], 0xee);
+  }
+  for (int i = 0; i < 4; ++i) {
+    rows[i] = _mm256_permute2f128_ps(b[i], b[i + 4], 0x20);
+    rows[i + 4] = _mm256_permute2f128_ps(b[i], b[i + 4], 0x31);
+  }
+#else
+  for (int i = 0; i < kLanes * kLanes; ++i)
+    a[i / kLanes][i % kLanes] = rows[i % kLanes][i / kLanes];
+  for (int i = 0; i < kLanes; ++i) rows[i] = a[i];
+#endif
+}
+
+// Asks for a row that will be read soon.
+JSENET_INLINE void Prefetch(const float* row, int64_t size) {
+  for (int64_t first = 0; first < size; first += 16) __builtin_prefetch(row + first);
+}
+
 // One bit for each lane of a comparison's result.
 JSENET_INLINE uint32_t Bits(IntVec mask) {
 #ifdef __AVX2__

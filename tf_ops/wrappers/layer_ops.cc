@@ -19,6 +19,36 @@ absl::Status ShapesOfInputs(InferenceContext* c) {
   return absl::OkStatus();
 }
 
+// Dense layers.
+
+#define DENSE_INPUTS Input("features: float").Input("weights: float")
+
+REGISTER_OP("JsenetDense").DENSE_INPUTS.Output("output: float").SetShapeFn([](auto* c) {
+  TF_RETURN_IF_ERROR(CheckShapes(c, {{kAny, kAny}, {kAny, kAny}}));
+  c->set_output(0, c->Matrix(c->Dim(c->input(0), 0), c->Dim(c->input(1), 1)));
+  return absl::OkStatus();
+});
+
+void RunDense(const Call& call) {
+  const Floats x = InputFeatures(call), weights = call.Input("weights", {x.cols, kAny});
+  Dense(x, weights, call.Output(0, {x.rows, weights.cols}), call.Threads());
+}
+JSENET_REGISTER_CPU(Dense);
+
+REGISTER_OP("JsenetDenseGrad")
+    .DENSE_INPUTS.Input("d_output: float")
+    .Output("d_features: float")
+    .Output("d_weights: float")
+    .SetShapeFn(ShapesOfInputs<0, 1>);
+
+void RunDenseGrad(const Call& call) {
+  const Floats x = InputFeatures(call), weights = call.Input("weights", {x.cols, kAny});
+  DenseGrad(x, weights, call.Input("d_output", {x.rows, weights.cols}),
+            call.Output(0, {x.rows, x.cols}, 0), call.Output(1, {x.cols, weights.cols}),
+            call.Threads());
+}
+JSENET_REGISTER_CPU(DenseGrad);
+
 // KPConv.
 
 #define KPCONV_INPUTS                \

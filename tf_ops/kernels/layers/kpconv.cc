@@ -62,17 +62,22 @@ class Block {
   }
 
   // Writes the block's rows of y: the sum over kernel points of sums * weights.
-  void Multiply(const std::vector<PackedMatrix>& weights, Matrix<float> y) const {
+  void Multiply(Floats weights, bool transposed, Matrix<float> y) const {
     const int64_t stride = PadToLanes(y.cols);
     const Buffer memory((end_ - begin_) * stride);
     const Matrix<float> totals{memory.data(), end_ - begin_, stride};
     std::fill_n(totals.data, totals.size(), 0.f);
+    const int64_t rows = weights.rows / field_.kernel_size;
+    Multiplier multiplier;
     for (int k = 0; k < field_.kernel_size; ++k) {
+      if (!counts_[k]) continue;
+      const Factor own{weights.Rows(k * rows, (k + 1) * rows), transposed};
       const int32_t* owners = &owners_[k * capacity_];
-      weights[k].MultiplyFromLeft(Sums(k), [=](int64_t row, int64_t col, Vec product) {
-        float* total = totals[owners[row]] + col;
-        Store(total, Load(total) + product);
-      });
+      multiplier.Multiply(Sums(k), own, 0, y.cols,
+                          [=](int64_t row, int64_t col, Vec product, bool) {
+                            float* total = totals[owners[row]] + col;
+                            Store(total, Load(total) + product);
+                          });
     }
     for (int64_t i = 0; i < totals.rows; ++i) {
       ForEachVec(y.cols,
@@ -84,7 +89,8 @@ class Block {
   void AddWeightGradient(int k, Floats x, Matrix<float> d_weights) const {
     const int32_t* owners = &owners_[k * capacity_];
     const Floats own = x.Rows(begin_, end_);
-    AddOuterProducts([=](int64_t row) { return own[owners[row]]; }, Sums(k), d_weights);
+    AddOuterProducts([=](int64_t row) { return own[owners[row]]; }, Sums(k), d_weights,
+                     d_weights.cols);
   }
 
  private:
@@ -150,32 +156,15 @@ class Block {
   std::vector<int32_t> hits_;
 };
 
-std::vector<PackedMatrix> PackWeights(Floats weights, int kernel_size, bool transposed,
-                                      const ParallelFor& parallel) {
-  const int64_t in = weights.rows / kernel_size, out = weights.cols;
-  std::vector<PackedMatrix> packed;
-  for (int k = 0; k < kernel_size; ++k) {
-    packed.emplace_back(transposed ? out : in, transposed ? in : out);
-  }
-  ForEachPiece(parallel, kernel_size, in * out < 4096 ? kernel_size : 1, [&](int begin, int end) {
-    for (int k = begin; k < end; ++k) {
-      const Floats own = weights.Rows(k * in, (k + 1) * in);
-      transposed ? packed[k].PackTransposed(own) : packed[k].Pack(own);
-    }
-  });
-  return packed;
-}
-
 }  // namespace
 
 void KPConv(const KPConvGeometry& geometry, Floats x, Floats weights, Matrix<float> y,
             const ParallelFor& parallel) {
   const Field field(geometry.queries, geometry.supports, x, geometry, 1);
-  const auto packed = PackWeights(weights, field.kernel_size, false, parallel);
   ForEachPiece(parallel, y.rows, Block::Capacity(field), [&](int64_t begin, int64_t end) {
     Block block(field);
     block.Gather(geometry.neighbors, begin, end);
-    block.Multiply(packed, y);
+    block.Multiply(weights, false, y);
   });
 }
 
@@ -183,8 +172,7 @@ void KPConvGrad(const KPConvGeometry& geometry, Floats x, Floats weights, Floats
                 Matrix<float> d_x, Matrix<float> d_weights, const ParallelFor& parallel) {
   const Field field(geometry.supports, geometry.queries, d_y, geometry, -1);
   const TransposedTable readers(geometry.neighbors);
-  const auto packed = PackWeights(weights, field.kernel_size, true, parallel);
-  std::fill_n(d_weights.data, d_weights.size(), 0.f);
+  if (!x.rows) std::fill_n(d_weights.data, d_weights.size(), 0.f);
 
   // A round fills some blocks, a thread each, and then adds them to the weights' gradient, a
   // thread per kernel point. So that gradient needs no copy per thread.
@@ -197,10 +185,11 @@ void KPConvGrad(const KPConvGeometry& geometry, Floats x, Floats weights, Floats
     parallel(count, [&](int64_t i) {
       const int64_t begin = (first + i) * capacity;
       blocks[i].Gather(readers, begin, std::min(begin + capacity, x.rows));
-      blocks[i].Multiply(packed, d_x);
+      blocks[i].Multiply(weights, true, d_x);
     });
     parallel(field.kernel_size, [&](int64_t k) {
       const Matrix<float> own = d_weights.Rows(k * x.cols, (k + 1) * x.cols);
+      if (first == 0) std::fill_n(own.data, own.size(), 0.f);
       for (int64_t i = 0; i < count; ++i) blocks[i].AddWeightGradient(k, x, own);
     });
   }

@@ -7,6 +7,11 @@
 
 namespace jsenet {
 
+void Dense(Floats x, Floats weights, Matrix<float> y, const ParallelFor& parallel);
+// `d_x` may be the memory of `x`.
+void DenseGrad(Floats x, Floats weights, Floats d_y, Matrix<float> d_x, Matrix<float> d_weights,
+               const ParallelFor& parallel);
+
 constexpr int kMostKernelPoints = 32;
 
 struct KPConvGeometry {

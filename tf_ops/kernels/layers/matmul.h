@@ -53,65 +53,88 @@ JSENET_INLINE void ForEachTile(int64_t rows, int64_t cols, const Tile& tile) {
   if (col < cols) panel(col, integral_constant<int, 1>());
 }
 
-// The right factor of a product, as panels of kPanelCols columns, padded with zeros.
-class PackedMatrix {
- public:
-  PackedMatrix(int64_t depth, int64_t cols)
-      : depth_(depth), cols_(cols), values_(depth * CeilDiv(cols, kPanelCols) * kPanelCols) {}
+// The right factor of a product: a matrix or its transpose.
+struct Factor {
+  Floats matrix;
+  bool transposed;
 
-  // `from` has at least depth rows; columns from `first` on are taken.
-  void Pack(Floats from, int64_t first = 0) {
-    for (int64_t p = 0; p < depth_; ++p) {
-      ForEachVec(cols_, [&](int64_t col, int64_t count) {
-        Store(&At(p, col), Load(from[p] + first + col, count));
-      });
+  int64_t depth() const { return transposed ? matrix.cols : matrix.rows; }
+  int64_t cols() const { return transposed ? matrix.rows : matrix.cols; }
+};
+
+// Multiplies by a factor piece by piece. Each piece is first copied into panels of kPanelCols
+// columns, which a tile reads front to back. One thread uses one Multiplier.
+class Multiplier {
+ public:
+  static constexpr int64_t kPieceDepth = 256, kPieceCols = 128, kRowsAtOnce = 8 * kTileRows;
+
+  // Calls emit(row, col, vector, is_first) for the columns [begin, end) of left * right. A place
+  // may get several vectors, which add up. Rows of `left` may be longer than the depth.
+  template <class Emit>
+  void Multiply(Floats left, Factor right, int64_t begin, int64_t end, const Emit& emit) {
+    for (int64_t first_col = begin; first_col < end; first_col += kPieceCols) {
+      const int64_t cols = std::min(kPieceCols, end - first_col);
+      for (int64_t first = 0; first == 0 || first < right.depth(); first += kPieceDepth) {
+        const int64_t depth = std::min(kPieceDepth, right.depth() - first), stride = left.cols;
+        Pack(right, first, depth, first_col, cols);
+        for (int64_t first_row = 0; first_row < left.rows; first_row += kRowsAtOnce) {
+          const auto tile = [&](int64_t row, int64_t col, auto rows, auto vecs) {
+            const float *a = left[first_row + row] + first, *b = At(0, col);
+            MultiplyTile<rows, vecs>(
+                depth, [=](int i, int64_t p) { return a[i * stride + p]; },
+                [=](int64_t p, int v) { return Load(b + p * kPanelCols + v * kLanes); },
+                [&](int i, int v, Vec sum) {
+                  emit(first_row + row + i, first_col + col + v * kLanes, sum, first == 0);
+                });
+          };
+          ForEachTile(std::min(kRowsAtOnce, left.rows - first_row), cols, tile);
+        }
+      }
     }
   }
 
-  // The same for the transpose of `from`.
-  void PackTransposed(Floats from, int64_t first = 0) {
-    ForEachVec(cols_, [&](int64_t col, int64_t count) {
-      for (int64_t p = 0; p < depth_; ++p) {
-        Vec column{};
-        for (int lane = 0; lane < count; ++lane) column[lane] = from[first + col + lane][p];
-        Store(&At(p, col), column);
-      }
-    });
-  }
-
-  // Calls emit(row, col, vector) for each vector of left * this. Rows of `left` may be longer
-  // than the depth.
-  template <class Emit>
-  void MultiplyFromLeft(Floats left, const Emit& emit) const {
-    ForEachTile(left.rows, cols_, [&](int64_t row, int64_t col, auto rows, auto vecs) {
-      const float *a = left[row], *b = &At(0, col);
-      const int64_t stride = left.cols;
-      MultiplyTile<rows, vecs>(
-          depth_, [=](int i, int64_t p) { return a[i * stride + p]; },
-          [=](int64_t p, int v) { return Load(b + p * kPanelCols + v * kLanes); },
-          [&](int i, int v, Vec sum) { emit(row + i, col + v * kLanes, sum); });
-    });
-  }
-
  private:
-  float& At(int64_t p, int64_t col) const {
-    return values_.data()[(col / kPanelCols * depth_ + p) * kPanelCols + col % kPanelCols];
+  // A spare line after each panel keeps them from competing for the same cache sets.
+  static constexpr int64_t kPanelSize = (kPieceDepth + 1) * kPanelCols;
+
+  float* At(uint64_t p, uint64_t col) const {
+    return panels_.data() + col / kPanelCols * kPanelSize + p * kPanelCols + col % kPanelCols;
   }
 
-  int64_t depth_, cols_;
-  Buffer values_;
+  void Pack(Factor right, int64_t first, int64_t depth, int64_t first_col, int64_t cols) const {
+    if (!right.transposed) {
+      for (int64_t p = 0; p < depth; ++p) {
+        const float* from = right.matrix[first + p] + first_col;
+        if (p + 8 < depth) Prefetch(from + 8 * right.matrix.cols, cols);
+        ForEachVec(cols, [&](int64_t c, int64_t n) { Store(At(p, c), Load(from + c, n)); });
+      }
+      return;
+    }
+    ForEachVec(cols, [&](int64_t c, int64_t real_cols) {
+      ForEachVec(depth, [&](int64_t p, int64_t n) {
+        Vec square[kLanes];
+        for (int i = 0; i < kLanes; ++i) {
+          square[i] = i < real_cols ? Load(right.matrix[first_col + c + i] + first + p, n) : Vec{};
+        }
+        Transpose(square);
+        for (int i = 0; i < kLanes; ++i) Store(At(p + i, c), square[i]);
+      });
+    });
+  }
+
+  Buffer panels_{kPieceCols / kPanelCols * kPanelSize};
 };
 
-// sum += the outer products of left_row(p) and right[p], over the rows p of `right`.
-// Those rows are padded to whole vectors.
+// sum += the outer products of left_row(p) and right[p], over the rows p of `right`, which are
+// padded to whole vectors. Only the first `cols` columns of `sum` take part.
 template <class LeftRow>
-void AddOuterProducts(const LeftRow& left_row, Floats right, Matrix<float> sum) {
-  ForEachTile(sum.rows, sum.cols, [&](int64_t row, int64_t col, auto rows, auto vecs) {
+void AddOuterProducts(const LeftRow& left_row, Floats right, Matrix<float> sum, int64_t cols) {
+  ForEachTile(sum.rows, cols, [&](int64_t row, int64_t col, auto rows, auto vecs) {
     MultiplyTile<rows, vecs>(
         right.rows, [&](int i, int64_t p) { return left_row(p)[row + i]; },
         [&](int64_t p, int v) { return Load(right[p] + col + v * kLanes); },
         [&](int i, int v, Vec product) {
-          const int64_t first = col + v * kLanes, count = sum.cols - first;
+          const int64_t first = col + v * kLanes, count = cols - first;
           float* to = sum[row + i] + first;
           Store(to, Load(to, count) + product, count);
         });
