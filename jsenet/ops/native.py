@@ -91,7 +91,6 @@ def _neighbor_mean_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
 def _normalize_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
     *inputs, shortcut = op.inputs
     has_shortcut = shortcut.shape.rank != 0
-    *gradients, d_shortcut = library().jsenet_normalize_grad(
-        *inputs, has_shortcut, op.outputs[0], d_output
-    )
+    output = op.outputs[0] if has_shortcut else 0.0
+    *gradients, d_shortcut = library().jsenet_normalize_grad(*inputs, output, d_output)
     return [*gradients, *[None] * 5, d_shortcut if has_shortcut else None]

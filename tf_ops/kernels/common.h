@@ -30,6 +30,12 @@ using ParallelFor = std::function<void(int64_t tasks, const std::function<void(i
 
 inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+// The size, a multiple of `step`, of the fewest equal pieces of `count` with about `most` in each.
+inline int64_t EvenPiece(int64_t count, int64_t most, int64_t step) {
+  const int64_t pieces = std::max<int64_t>(1, CeilDiv(count, most));
+  return std::max<int64_t>(1, CeilDiv(CeilDiv(count, pieces), step)) * step;
+}
+
 // Calls work(begin, end) on pieces of [0, count) that hold at most `piece` items.
 template <class Work>
 void ForEachPiece(const ParallelFor& parallel, int64_t count, int64_t piece, const Work& work) {

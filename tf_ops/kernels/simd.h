@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <type_traits>
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -61,6 +62,19 @@ JSENET_INLINE void ForEachVec(int64_t size, const Work& work) {
   int64_t first = 0;
   for (; first + kLanes <= size; first += kLanes) work(first, kLanes);
   if (first < size) work(first, size - first);
+}
+
+// Calls work(first, count, Vecs) for pieces of such a row: four vectors while they last, then one.
+// Vecs is a constant, so that the work can keep a piece in registers.
+template <class Work>
+JSENET_INLINE void ForEachVecGroup(int64_t size, const Work& work) {
+  int64_t first = 0;
+  for (; first + 4 * kLanes <= size; first += 4 * kLanes) {
+    work(first, kLanes, std::integral_constant<int, 4>());
+  }
+  ForEachVec(size - first, [&](int64_t offset, int64_t count) {
+    work(first + offset, count, std::integral_constant<int, 1>());
+  });
 }
 
 // Swaps the rows and columns of a square of vectors.
@@ -123,15 +137,16 @@ JSENET_INLINE int32_t* AppendSetLanes(uint32_t bits, int32_t first, int32_t* end
   return end + __builtin_popcount(bits);
 }
 
-// Floats that start on a cache line and are not initialised.
+// Memory that starts on a cache line and is not initialised.
+template <class T = float>
 class Buffer {
  public:
-  explicit Buffer(int64_t size) : lines_(new Line[size / 16 + 1]) {}
-  float* data() const { return lines_[0].values; }
+  explicit Buffer(int64_t size) : lines_(new Line[size * sizeof(T) / sizeof(Line) + 1]) {}
+  T* data() const { return lines_[0].values; }
 
  private:
   struct alignas(64) Line {
-    float values[16];
+    T values[64 / sizeof(T)];
   };
   std::unique_ptr<Line[]> lines_;
 };

@@ -163,7 +163,12 @@ void RunNeighborMeanGrad(const Call& call) {
 }
 JSENET_REGISTER_CPU(NeighborMeanGrad);
 
-// Batch normalisation. A shortcut that is a scalar stands for none.
+// Batch normalisation.
+
+// A scalar stands for none.
+Floats OptionalInput(const Call& call, const char* name, const Shape& shape) {
+  return call.Tensor(name).dims() ? call.Input(name, shape) : Floats{};
+}
 
 REGISTER_OP("JsenetMoments")
     .Input("features: float")
@@ -208,16 +213,14 @@ REGISTER_OP("JsenetNormalize")
 
 void RunNormalize(const Call& call) {
   const Floats x = InputFeatures(call);
-  const Floats shortcut =
-      call.Tensor("shortcut").dims() ? call.Input("shortcut", {x.rows, x.cols}) : Floats{};
+  const Floats shortcut = OptionalInput(call, "shortcut", {x.rows, x.cols});
   Normalize(InputNormalization(call, x.cols), x, shortcut, call.Output(0, {x.rows, x.cols}, 0),
             call.Threads());
 }
 JSENET_REGISTER_CPU(Normalize);
 
 REGISTER_OP("JsenetNormalizeGrad")
-    .NORMALIZE_INPUTS.Input("has_shortcut: bool")
-    .Input("output: float")
+    .NORMALIZE_INPUTS.Input("output: float")
     .Input("d_output: float")
     .Output("d_features: float")
     .Output("d_gamma: float")
@@ -231,12 +234,10 @@ REGISTER_OP("JsenetNormalizeGrad")
 void RunNormalizeGrad(const Call& call) {
   const Floats x = InputFeatures(call);
   const Shape shape{x.rows, x.cols};
-  const Floats y = call.Input("output", shape), d_y = call.Input("d_output", shape);
-  const int64_t shortcut_rows = call.Scalar<bool>("has_shortcut") ? x.rows : 0;
+  const Floats y = OptionalInput(call, "output", shape), d_y = call.Input("d_output", shape);
   NormalizeGrad(InputNormalization(call, x.cols), call.Scalar<bool>("own_moments"), x, y, d_y,
                 call.Output(0, shape, 0), call.Output(1, {x.cols}).data,
-                call.Output(2, {x.cols}).data, call.Output(3, {shortcut_rows, x.cols}, 10),
-                call.Threads());
+                call.Output(2, {x.cols}).data, call.Output(3, {y.rows, x.cols}, 9), call.Threads());
 }
 JSENET_REGISTER_CPU(NormalizeGrad);
 

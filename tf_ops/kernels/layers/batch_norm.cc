@@ -56,6 +56,20 @@ float InverseDeviation(const Normalization& norm, int64_t c) {
   return 1 / std::sqrt(norm.variance[c] + norm.epsilon);
 }
 
+// (x - mean) * scale + beta, with the vectors of each channel at hand.
+struct Affine {
+  Affine(const Normalization& norm, int64_t cols)
+      : mean(PerChannel(cols, [&](int64_t c) { return norm.mean[c]; })),
+        scale(
+            PerChannel(cols, [&](int64_t c) { return norm.gamma[c] * InverseDeviation(norm, c); })),
+        beta(PerChannel(cols, [&](int64_t c) { return norm.beta[c]; })) {}
+
+  Vec Centre(Vec x, int64_t c) const { return x - Load(&mean[c]); }
+  Vec Finish(Vec centred, int64_t c) const { return centred * Load(&scale[c]) + Load(&beta[c]); }
+
+  std::vector<float> mean, scale, beta;
+};
+
 }  // namespace
 
 void Moments(Floats x, float* mean, float* variance, const ParallelFor& parallel) {
@@ -79,12 +93,10 @@ void Moments(Floats x, float* mean, float* variance, const ParallelFor& parallel
 
 void Normalize(const Normalization& norm, Floats x, Floats shortcut, Matrix<float> y,
                const ParallelFor& parallel) {
-  const auto scale =
-      PerChannel(x.cols, [&](int64_t c) { return norm.gamma[c] * InverseDeviation(norm, c); });
+  const Affine affine(norm, x.cols);
   const Vec slope = Broadcast(norm.slope);
   ForEachVecOfRows(x.rows, x.cols, parallel, [&](int64_t row, int64_t c, int64_t n) {
-    Vec value = (Load(x[row] + c, n) - Load(norm.mean + c, n)) * Load(&scale[c]);
-    value += Load(norm.beta + c, n);
+    Vec value = affine.Finish(affine.Centre(Load(x[row] + c, n), c), c);
     if (shortcut.rows) value += Load(shortcut[row] + c, n);
     Store(y[row] + c, value > 0 ? value : value * slope, n);
   });
@@ -94,11 +106,12 @@ void NormalizeGrad(const Normalization& norm, bool own_moments, Floats x, Floats
                    Matrix<float> d_x, float* d_gamma, float* d_beta, Matrix<float> d_shortcut,
                    const ParallelFor& parallel) {
   const Vec slope = Broadcast(norm.slope);
+  const Affine affine(norm, x.cols);
   // The gradient before the activation, and the centred input.
   const auto terms = [&](int64_t row, int64_t c, int64_t n) {
-    const Vec after = Load(d_y[row] + c, n);
-    return std::array<Vec, 2>{Load(y[row] + c, n) > 0 ? after : after * slope,
-                              Load(x[row] + c, n) - Load(norm.mean + c, n)};
+    const Vec after = Load(d_y[row] + c, n), centred = affine.Centre(Load(x[row] + c, n), c);
+    const Vec sign = y.rows ? Load(y[row] + c, n) : affine.Finish(centred, c);
+    return std::array<Vec, 2>{sign > 0 ? after : after * slope, centred};
   };
   const auto sums = SumColumns(x.rows, x.cols, parallel, [&](int64_t row, int64_t c, int64_t n) {
     const auto [d, centred] = terms(row, c, n);
@@ -110,8 +123,6 @@ void NormalizeGrad(const Normalization& norm, bool own_moments, Floats x, Floats
   }
 
   const float share = own_moments ? 1.f / std::max<int64_t>(x.rows, 1) : 0.f;
-  const auto scale =
-      PerChannel(x.cols, [&](int64_t c) { return norm.gamma[c] * InverseDeviation(norm, c); });
   const auto via_mean = PerChannel(x.cols, [&](int64_t c) { return share * d_beta[c]; });
   const auto via_variance =
       PerChannel(x.cols, [&](int64_t c) { return share * d_gamma[c] * InverseDeviation(norm, c); });
@@ -119,7 +130,7 @@ void NormalizeGrad(const Normalization& norm, bool own_moments, Floats x, Floats
     const auto [d, centred] = terms(row, c, n);
     if (d_shortcut.rows) Store(d_shortcut[row] + c, d, n);
     const Vec corrected = d - Load(&via_mean[c]) - centred * Load(&via_variance[c]);
-    Store(d_x[row] + c, corrected * Load(&scale[c]), n);
+    Store(d_x[row] + c, corrected * Load(&affine.scale[c]), n);
   });
 }
 

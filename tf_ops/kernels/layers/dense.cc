@@ -7,12 +7,6 @@
 namespace jsenet {
 namespace {
 
-// The size of the fewest equal pieces of `count` that are at most about `most`.
-int64_t EvenPiece(int64_t count, int64_t most, int64_t multiple) {
-  const int64_t pieces = std::max<int64_t>(1, CeilDiv(count, most));
-  return std::max<int64_t>(1, CeilDiv(CeilDiv(count, pieces), multiple)) * multiple;
-}
-
 void Multiply(Floats x, Factor weights, Matrix<float> y, const ParallelFor& parallel) {
   const int64_t rows = EvenPiece(y.rows, x.cols * y.cols > 1024 ? 384 : 1536, kTileRows);
   const int64_t cols = Multiplier::kPieceCols, across = CeilDiv(y.cols, cols);
@@ -29,21 +23,10 @@ void Multiply(Floats x, Factor weights, Matrix<float> y, const ParallelFor& para
   });
 }
 
-// Copies the columns from `first` on into rows that are short, and padded to whole vectors.
-Floats CopyColumns(Floats from, int64_t first, int64_t cols, float* to) {
-  const Matrix<float> copy{to, from.rows, PadToLanes(cols) + (cols > 32 ? 16 : 0)};
-  for (int64_t row = 0; row < from.rows; ++row) {
-    if (row + 8 < from.rows) Prefetch(from[row + 8] + first, cols);
-    ForEachVec(cols,
-               [&](int64_t c, int64_t n) { Store(copy[row] + c, Load(from[row] + first + c, n)); });
-  }
-  return copy;
-}
-
 // product = x^T d_y. Tasks take blocks of it. If it has few, the rows are shared out as well.
 void MultiplyTransposed(Floats x, Floats d_y, Matrix<float> product, const ParallelFor& parallel) {
-  constexpr int64_t kRowsAtOnce = 128, kWantedTasks = 32;
-  const int64_t height = EvenPiece(x.cols, 192, kTileRows), width = 128;
+  constexpr int64_t kWantedTasks = 32;
+  const int64_t height = 128, width = 128;
   const int64_t across = CeilDiv(d_y.cols, width), blocks = CeilDiv(x.cols, height) * across;
   const int64_t shards = std::clamp<int64_t>(kWantedTasks / (blocks + 1), 1, x.rows / 512 + 1);
   const Buffer partial((shards - 1) * product.size());
@@ -55,14 +38,10 @@ void MultiplyTransposed(Floats x, Floats d_y, Matrix<float> product, const Paral
     const Matrix<float> sum{whole + top * d_y.cols + left, std::min(height, x.cols - top),
                             d_y.cols};
     for (int64_t row = 0; row < sum.rows; ++row) std::fill_n(sum[row], cols, 0.f);
-    const Buffer x_copy(kRowsAtOnce * (height + 24)), d_y_copy(kRowsAtOnce * (width + 24));
-    const int64_t end = x.rows * (shard + 1) / shards;
-    for (int64_t row = x.rows * shard / shards; row < end; row += kRowsAtOnce) {
-      const int64_t last = std::min(end, row + kRowsAtOnce);
-      const Floats a = CopyColumns(x.Rows(row, last), top, sum.rows, x_copy.data());
-      const Floats b = CopyColumns(d_y.Rows(row, last), left, cols, d_y_copy.data());
-      AddOuterProducts([=](int64_t p) { return a[p]; }, b, sum, cols);
-    }
+    const int64_t begin = x.rows * shard / shards, end = x.rows * (shard + 1) / shards;
+    OuterProducts().Add(
+        end - begin, [=](int64_t p) { return x[begin + p] + top; },
+        [=](int64_t p) { return d_y[begin + p] + left; }, sum, cols);
   });
   ForEachPiece(parallel, shards > 1 ? product.size() : 0, 8192, [&](int64_t begin, int64_t end) {
     for (int64_t shard = 1; shard < shards; ++shard) {

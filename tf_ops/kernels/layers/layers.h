@@ -45,7 +45,8 @@ void Moments(Floats x, float* mean, float* variance, const ParallelFor& parallel
 // `shortcut` may have no rows, and `y` may be the memory of `x`.
 void Normalize(const Normalization& norm, Floats x, Floats shortcut, Matrix<float> y,
                const ParallelFor& parallel);
-// `own_moments` says that mean and variance are those of x. `d_shortcut` may have no rows.
+// `own_moments` says that mean and variance are those of x. Without a shortcut, `y` and
+// `d_shortcut` have no rows: x then tells where the activation is active, and y can be freed early.
 void NormalizeGrad(const Normalization& norm, bool own_moments, Floats x, Floats y, Floats d_y,
                    Matrix<float> d_x, float* d_gamma, float* d_beta, Matrix<float> d_shortcut,
                    const ParallelFor& parallel);

@@ -122,23 +122,66 @@ class Multiplier {
     });
   }
 
-  Buffer panels_{kPieceCols / kPanelCols * kPanelSize};
+  Buffer<> panels_{kPieceCols / kPanelCols * kPanelSize};
 };
 
-// sum += the outer products of left_row(p) and right[p], over the rows p of `right`, which are
-// padded to whole vectors. Only the first `cols` columns of `sum` take part.
-template <class LeftRow>
-void AddOuterProducts(const LeftRow& left_row, Floats right, Matrix<float> sum, int64_t cols) {
-  ForEachTile(sum.rows, cols, [&](int64_t row, int64_t col, auto rows, auto vecs) {
-    MultiplyTile<rows, vecs>(
-        right.rows, [&](int i, int64_t p) { return left_row(p)[row + i]; },
-        [&](int64_t p, int v) { return Load(right[p] + col + v * kLanes); },
-        [&](int i, int v, Vec product) {
-          const int64_t first = col + v * kLanes, count = cols - first;
-          float* to = sum[row + i] + first;
-          Store(to, Load(to, count) + product, count);
-        });
-  });
-}
+// Adds products of the form left^T * right, whose factors arrive as rows. Pieces of both are first
+// copied into the order in which the tiles read them. One thread uses one of these.
+class OuterProducts {
+ public:
+  // sum += the outer product of left(p) and right(p), for each p below `count`.
+  // Only the first `cols` columns of `sum` take part.
+  template <class Left, class Right>
+  void Add(int64_t count, const Left& left, const Right& right, Matrix<float> sum, int64_t cols) {
+    const int64_t depth = EvenPiece(count, kDepth, 1);
+    for (int64_t first = 0; first < count; first += depth) {
+      const int64_t rows = std::min(depth, count - first);
+      for (int64_t top = 0; top < sum.rows; top += kSide) {
+        const int64_t height = std::min(kSide, sum.rows - top);
+        Copy(left, first, rows, top, height, [&](int64_t p, int64_t c) { return LeftAt(p) + c; });
+        for (int64_t begin = 0; begin < cols; begin += kSide) {
+          const int64_t width = std::min(kSide, cols - begin);
+          Copy(right, first, rows, begin, width,
+               [&](int64_t p, int64_t c) { return RightAt(p, c); });
+          AddPiece(rows, {sum[top] + begin, height, sum.cols}, width);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t kDepth = 192, kSide = 128;
+  static constexpr int64_t kLeftStride = kSide + 16, kPanelSize = (kDepth + 1) * kPanelCols;
+
+  float* LeftAt(int64_t p) const { return left_.data() + p * kLeftStride; }
+  float* RightAt(uint64_t p, uint64_t col) const {
+    return right_.data() + col / kPanelCols * kPanelSize + p * kPanelCols + col % kPanelCols;
+  }
+
+  template <class Row, class Place>
+  static void Copy(const Row& row, int64_t first, int64_t rows, int64_t first_col, int64_t cols,
+                   const Place& place) {
+    for (int64_t p = 0; p < rows; ++p) {
+      const float* from = row(first + p) + first_col;
+      ForEachVec(cols, [&](int64_t c, int64_t n) { Store(place(p, c), Load(from + c, n)); });
+    }
+  }
+
+  void AddPiece(int64_t depth, Matrix<float> sum, int64_t cols) const {
+    ForEachTile(sum.rows, cols, [&](int64_t row, int64_t col, auto rows, auto vecs) {
+      const float *a = LeftAt(0) + row, *b = RightAt(0, col);
+      MultiplyTile<rows, vecs>(
+          depth, [=](int i, int64_t p) { return a[p * kLeftStride + i]; },
+          [=](int64_t p, int v) { return Load(b + p * kPanelCols + v * kLanes); },
+          [&](int i, int v, Vec product) {
+            const int64_t first = col + v * kLanes;
+            float* to = sum[row + i] + first;
+            Store(to, Load(to, cols - first) + product, cols - first);
+          });
+    });
+  }
+
+  Buffer<> left_{kDepth * kLeftStride}, right_{kSide / kPanelCols * kPanelSize};
+};
 
 }  // namespace jsenet

@@ -24,10 +24,17 @@ void Fold(const Rows& table, int32_t padding, Matrix<float> out, const ParallelF
       if (int64_t(real.size()) < all.size()) real.resize(all.size());
       int64_t count = 0;
       for (int32_t index : all) real[count] = index, count += index != padding;
-      ForEachVec(out.cols, [&](int64_t c, int64_t n) {
-        Vec value = Broadcast(start(count));
-        for (int64_t i = 0; i < count; ++i) value = step(value, row, real[i], c, n);
-        Store(out[row] + c, finish(value, row, count, c, n), n);
+      ForEachVecGroup(out.cols, [&](int64_t c, int64_t n, auto vecs) {
+        if (vecs > 1) n = kLanes;
+        Vec values[vecs];
+        for (Vec& value : values) value = Broadcast(start(count));
+        for (int64_t i = 0; i < count; ++i) {
+          for (int v = 0; v < vecs; ++v)
+            values[v] = step(values[v], row, real[i], c + v * kLanes, n);
+        }
+        for (int v = 0; v < vecs; ++v) {
+          Store(out[row] + c + v * kLanes, finish(values[v], row, count, c + v * kLanes, n), n);
+        }
       });
     }
   });

@@ -1,7 +1,6 @@
 // Who reads whom: a neighbour table, and its transpose for gradients.
 #pragma once
 
-#include <numeric>
 #include <vector>
 
 #include "kernels/common.h"
@@ -18,13 +17,8 @@ struct IndexRange {
 // For each query, indices of supports. An index equal to `supports` is padding.
 class Table {
  public:
-  Table(Matrix<const int32_t> indices, int64_t supports) : indices_(indices), supports_(supports) {
-    uint32_t highest = 0;  // A negative index counts as a huge one.
-    for (int64_t i = 0; i < indices.size(); ++i) {
-      highest = std::max<uint32_t>(highest, indices.data[i]);
-    }
-    Require(highest <= supports, "neighbors must lie between 0 and the number of supports");
-  }
+  // Throws if an index is out of range.
+  Table(Matrix<const int32_t> indices, int64_t supports);
 
   int64_t queries() const { return indices_.rows; }
   int32_t supports() const { return supports_; }
@@ -39,21 +33,7 @@ class Table {
 // no two threads write to one place, and sums have a fixed order.
 class TransposedTable {
  public:
-  explicit TransposedTable(const Table& table) : starts_(int64_t(table.supports()) + 2) {
-    const int32_t padding = table.supports();
-    for (int64_t query = 0; query < table.queries(); ++query) {
-      for (int32_t support : table[query]) {
-        if (support != padding) ++starts_[support + 2];
-      }
-    }
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    queries_.resize(starts_.back());
-    for (int64_t query = 0; query < table.queries(); ++query) {
-      for (int32_t support : table[query]) {
-        if (support != padding) queries_[starts_[support + 1]++] = query;
-      }
-    }
-  }
+  explicit TransposedTable(const Table& table);
 
   IndexRange operator[](int64_t support) const {
     return {queries_.data() + starts_[support], queries_.data() + starts_[support + 1]};
