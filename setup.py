@@ -30,6 +30,7 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
+        "peers": ["open3d-cpu>=0.20"],
         "dev": [
             "clang-format~=23.1",
             "hypothesis",

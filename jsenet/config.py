@@ -9,11 +9,13 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
 from jsenet.errors import InputError, did_you_mean
 from jsenet.schema import Record
+from jsenet.variants import VARIANTS
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -38,8 +40,8 @@ class Config(Record):
     """
 
     # Network
-    model: Literal["jsenet"] = "jsenet"
-    width: int = Field(64, ge=2)
+    model: str = "jsenet"
+    width: int = Field(default=64, ge=2)
     use_color: bool = True
     use_height: bool = True
 
@@ -49,7 +51,7 @@ class Config(Record):
     sphere_radius: PositiveFloat = 2.0
 
     # Augmentation
-    scale_range: float = Field(0.2, ge=0, lt=1)
+    scale_range: float = Field(default=0.2, ge=0, lt=1)
     color_dropout: Share = 0.2
     noise: NonNegativeFloat = 0.001
 
@@ -59,13 +61,13 @@ class Config(Record):
     epochs: PositiveInt = 350
     refine_epochs: NonNegativeInt = 150
     joint: bool = False
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     # Optimiser
     optimizer: Literal["sgd", "adamw"] = "sgd"
     schedule: Literal["exponential", "cosine"] = "exponential"
     learning_rate: PositiveFloat = 0.01
-    momentum: float = Field(0.98, ge=0, lt=1)
+    momentum: float = Field(default=0.98, ge=0, lt=1)
     weight_decay: NonNegativeFloat = 1e-3
     clip_norm: PositiveFloat = 100.0
 
@@ -73,6 +75,13 @@ class Config(Record):
     checkpoint_steps: PositiveInt = 300
     validation_batches: NonNegativeInt = 20
     votes: PositiveInt = 10
+
+    @field_validator("model")
+    @classmethod
+    def _known_model(cls, name: str) -> str:
+        if name not in VARIANTS:
+            raise ValueError(f"unknown model; {did_you_mean(name, VARIANTS)}")
+        return name
 
     @model_validator(mode="after")
     def _sizes_fit_together(self) -> Self:
@@ -89,7 +98,7 @@ class Config(Record):
     @property
     def stages(self) -> list[Stage]:
         first = Stage("joint" if self.joint else "coarse", 0, self.epochs * self.steps_per_epoch)
-        if self.joint or not self.refine_epochs:
+        if self.joint or not self.refine_epochs or not VARIANTS[self.model].refinement:
             return [first]
         return [first, Stage("refine", first.end, self.refine_epochs * self.steps_per_epoch)]
 

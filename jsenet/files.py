@@ -12,6 +12,8 @@ from typing import Any
 import filelock
 import platformdirs
 
+from jsenet.errors import InputError
+
 _log = logging.getLogger(__name__)
 
 
@@ -36,6 +38,12 @@ def atomic(path: Path) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_distinct(output: Path | None, inputs: Iterable[Path]) -> None:
+    """Refuses an output that is one of the inputs, under whatever name."""
+    if output and output.exists() and any(p.exists() and output.samefile(p) for p in inputs):
+        raise InputError(f"{output}: this is an input, and would be overwritten")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -21,6 +21,7 @@ COMMANDS = {
     "train": "train",
     "test": "test",
     "import": "import_",
+    "benchmark": "benchmark",
 }
 
 

@@ -26,7 +26,7 @@ _FREE_SETTINGS = {"checkpoint_steps", "validation_batches", "votes"}  # They cha
 def define(values: flags.FlagValues) -> None:
     options.define_dataset(values)
     options.text(values, "run_dir", "the run's folder (default: a new one under runs/)")
-    options.text(values, "model", "jsenet")
+    options.text(values, "model", "jsenet (default), or an ablation such as segmentation or edges")
     options.define_settings(values)
     options.text(values, "seed", "of the weights, the spheres and the augmentation (default: 0)")
 

@@ -4,7 +4,7 @@ Features are `(N, C)` float32, one row per point of all clouds. Layers that look
 take a `Neighborhood` or the whole `Pyramid`.
 """
 
-from jsenet.layers.blocks import Bottleneck, Head, Simple, Unary, UpUnary
+from jsenet.layers.blocks import Bottleneck, Head, Linear, Simple, Unary, UpUnary
 from jsenet.layers.edge_map import EdgeMap
 from jsenet.layers.kpconv import KPConv
 from jsenet.layers.normalization import BatchNorm
@@ -21,6 +21,7 @@ __all__ = [
     "FusionUNet",
     "Head",
     "KPConv",
+    "Linear",
     "Neighborhood",
     "Pyramid",
     "Simple",

@@ -1,4 +1,4 @@
-"""The blocks of a KPConv network. Each ends in batch normalisation and a leaky ReLU, but `Head`."""
+"""The blocks of a KPConv network. All but `Linear` and `Head` end in a `BatchNorm`."""
 
 from typing import Any
 
@@ -112,19 +112,33 @@ class Bottleneck(Layer):
 
 
 @serializable
+class Linear(Layer):
+    """A dense layer with a bias: `features` (N, C) to (N, units)."""
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+
+    def build(self, features_shape: Shape) -> None:
+        self.kernel = self.add_kernel(channels(features_shape), self.units)
+        self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        return tf.nn.bias_add(ops.dense(features, self.kernel), self.bias)
+
+
+@serializable
 class Head(Layer):
-    """`Unary(hidden)`, then a dense layer with a bias: `features` (N, C) to logits (N, units)."""
+    """`Unary(hidden)`, then `Linear(units)`: `features` (N, C) to logits (N, units)."""
 
     def __init__(self, hidden: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.units = units
         self.hidden = Unary(hidden, name="hidden")
+        self.logits = Linear(units, name="logits")
 
     def build(self, features_shape: Shape) -> None:
         self.hidden.build(features_shape)
-        self.kernel = self.add_kernel(self.hidden.units, self.units)
-        self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
+        self.logits.build((None, self.hidden.units))
 
     def call(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
-        hidden = self.hidden(features, training=training)
-        return tf.nn.bias_add(ops.dense(hidden, self.kernel), self.bias)
+        return self.logits(self.hidden(features, training=training))

@@ -10,6 +10,8 @@ __all__ = ["JSENet", "Network", "build_network"]
 def build_network(run: Run) -> Network:
     """The network of a run, with fresh weights."""
     config, record = run.config, run.record
-    network = JSENet(len(record.classes), record.neighbor_limits, config.width, config.grid_size)
+    network = JSENet(
+        len(record.classes), record.neighbor_limits, config.width, config.grid_size, config.model
+    )
     network.build({"features": (None, config.feature_count)})
     return network

@@ -1,6 +1,6 @@
 """What training and voting ask of a network."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -8,13 +8,15 @@ import tensorflow as tf
 
 Tensors = dict[str, tf.Tensor]
 RESULTS = ("class_probabilities", "edge_scores")
+COARSE = "coarse_"  # Before a result's name: what it was before the refinement.
 
 
 class Network(keras.Model):
     """Takes a dict of stacked crops, and gives a dict of results per point.
 
     In: `points` (N, 3) float32 in metres, `features` (N, C) float32, `lengths` (B,) int32.
-    Out: `class_probabilities` and `edge_scores`, each (N, K) float32, and what the losses need.
+    Out: `class_probabilities` and `edge_scores`, each (N, K) float32, as far as it has them; and
+    what the losses need.
     """
 
     stage = "joint"
@@ -28,8 +30,8 @@ class Network(keras.Model):
         """Named scalars that add up to the loss, weight decay aside."""
         raise NotImplementedError
 
-    def trace_forward(self) -> Callable[..., Tensors]:
-        """A graph from `points`, `features` and `lengths` to the `RESULTS`, in this stage."""
+    def trace_forward(self, names: Sequence[str] = RESULTS) -> Callable[..., Tensors]:
+        """A graph from `points`, `features` and `lengths` to the named outputs, in this stage."""
         signature = [
             tf.TensorSpec((None, 3), tf.float32, "points"),
             tf.TensorSpec((None, self.feature_count), tf.float32, "features"),
@@ -39,7 +41,7 @@ class Network(keras.Model):
         @tf.function(input_signature=signature, autograph=False)
         def forward(points: tf.Tensor, features: tf.Tensor, lengths: tf.Tensor) -> Tensors:
             outputs = self({"points": points, "features": features, "lengths": lengths})
-            return {name: outputs[name] for name in RESULTS}
+            return {name: outputs[name] for name in names if name in outputs}
 
         return forward
 

@@ -25,7 +25,7 @@ class Optimizer:
     """SGD with momentum as TensorFlow 1 has it, or AdamW, on the weights that are trainable now.
 
     Each gradient is first clipped on its own. Keras's optimisers fold the rate into the momentum,
-    unlike the original's, and would more than double the graph of a step, with JSENet's 592 variables.
+    unlike the original's, and would more than double the graph of a step.
 
     Attributes:
         variables: what it trains.

@@ -6,11 +6,13 @@ from typing import Any
 import tensorflow as tf
 
 from jsenet.layers import BuildPyramid, Encoder, Simple
-from jsenet.layers.base import Shape, channels, serializable
+from jsenet.layers.base import Layer, Shape, channels, serializable
 from jsenet.layers.pyramid import LEVELS
 from jsenet.models.jsenet import losses
-from jsenet.models.jsenet.streams import BINARY_SIDES, EdgeStream, Refinement, RegionStream
-from jsenet.models.network import Network, Tensors
+from jsenet.models.jsenet.refinement import Refinement
+from jsenet.models.jsenet.streams import CASENetStream, EdgeStream, PlainStream
+from jsenet.models.network import COARSE, Network, Tensors
+from jsenet.variants import VARIANTS
 
 
 @serializable
@@ -25,6 +27,7 @@ class JSENet(Network):
         neighbor_limits: five table widths, one for each level of the pyramid.
         width: of the first layer. It doubles at each level.
         grid_size: of the input points, in metres.
+        variant: "jsenet", or one of the ablations in `jsenet.variants`, which leave parts out.
         stage: "coarse" runs without the refinement; "refine" freezes all but the refinement;
             "joint" runs and trains everything.
     """
@@ -35,6 +38,7 @@ class JSENet(Network):
         neighbor_limits: Sequence[int],
         width: int = 64,
         grid_size: float = 0.04,
+        variant: str = "jsenet",
         stage: str = "joint",
         name: str = "jsenet",
         **kwargs: Any,
@@ -46,9 +50,21 @@ class JSENet(Network):
         self.pyramid = BuildPyramid(grid_size, neighbor_limits, name="pyramid")
         self.stem = Simple(width, grid_size, name="stem")
         self.encoder = Encoder([width * 2**i for i in range(LEVELS)], grid_size, name="encoder")
-        self.region = RegionStream(num_classes, width, name="region")
-        self.edge = EdgeStream(num_classes, width, grid_size, name="edge")
-        self.refinement = Refinement(num_classes, width, grid_size, name="refinement")
+        self.variant = variant
+        parts = VARIANTS[variant]
+        self.region = PlainStream(num_classes, width, name="region") if parts.region else None
+        self.edge: Layer | None = None
+        if parts.edge == "enhanced":
+            self.edge = EdgeStream(num_classes, width, grid_size, parts.side_losses, name="edge")
+        elif parts.edge == "plain":
+            self.edge = PlainStream(num_classes, width, name="edge")
+        elif parts.edge == "casenet":
+            self.edge = CASENetStream(num_classes, name="edge")
+        self.refinement = (
+            Refinement(num_classes, width, grid_size, name="refinement")
+            if parts.refinement
+            else None
+        )
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -56,6 +72,7 @@ class JSENet(Network):
             "neighbor_limits": self.pyramid.neighbor_limits,
             "width": self.width,
             "grid_size": self.pyramid.grid_size,
+            "variant": self.variant,
             "stage": self.stage,
             "name": self.name,
         }
@@ -64,9 +81,10 @@ class JSENet(Network):
         self.feature_count = channels(inputs_shape["features"])
         self.stem.build(inputs_shape["features"])
         self.encoder.build((None, self.width))
-        self.region.build(self.encoder.shapes)
-        self.edge.build(self.encoder.shapes)
-        self.refinement.build((None, self.num_classes))
+        for stream in filter(None, (self.region, self.edge)):
+            stream.build(self.encoder.shapes)
+        if self.refinement:
+            self.refinement.build((None, self.num_classes))
         self.enter_stage(self.stage)
 
     def enter_stage(self, stage: str) -> None:
@@ -78,35 +96,43 @@ class JSENet(Network):
         pyramid = self.pyramid(inputs["points"], inputs["lengths"])
         stem = self.stem(inputs["features"], pyramid.within(0), training=training)
         levels = self.encoder(stem, pyramid, training=training)
-        outputs = self.region(levels, pyramid, training=training)
-        outputs |= self.edge(levels, pyramid, training=training)
-        region, edge = outputs["region_coarse"], outputs["edge_coarse"]
-        if self.stage == "coarse":
-            edge_scores = tf.sigmoid(edge)
-        else:
-            outputs |= self.refinement(region, edge, pyramid, training=training)
-            outputs["mean_filter"] = pyramid.mean_filter
-            region = outputs["region_s1"]
-            edge_scores = tf.sigmoid(outputs["edge_s1"]) + outputs["edge_map_s1"]
-        return {**outputs, "class_probabilities": tf.nn.softmax(region), "edge_scores": edge_scores}
+        outputs: Tensors = {}
+        for stream in filter(None, (self.region, self.edge)):
+            outputs |= stream(levels, pyramid, training=training)
+        results = {}
+        if self.region:
+            results["class_probabilities"] = tf.nn.softmax(outputs["region_coarse"])
+        if self.edge:
+            results["edge_scores"] = tf.sigmoid(outputs["edge_coarse"])
+        if not self.refinement or self.stage == "coarse":
+            return outputs | results
+
+        coarse = outputs["region_coarse"], outputs["edge_coarse"]
+        outputs |= self.refinement(*coarse, pyramid, training=training)
+        return {
+            **outputs,
+            **{COARSE + name: values for name, values in results.items()},
+            "mean_filter": pyramid.mean_filter,
+            "class_probabilities": tf.nn.softmax(outputs["region_s1"]),
+            "edge_scores": tf.sigmoid(outputs["edge_s1"]) + outputs["edge_map_s1"],
+        }
 
     def loss_terms(self, outputs: Tensors, targets: Mapping[str, tf.Tensor]) -> Tensors:
         truth = losses.Targets(
             targets["labels"], targets["edge_classes"], targets["is_edge"], self.num_classes
         )
-        refined = () if self.stage == "coarse" else ("s0", "s1")
-        coarse = () if self.stage == "refine" else ("coarse",)
+        parts, frozen = VARIANTS[self.variant], self.stage == "refine"
         terms = {}
-        for name in (*coarse, *refined):
-            terms[f"region_{name}"] = self.num_classes * truth.seg(outputs[f"region_{name}"])
-            terms[f"edge_{name}"] = truth.edge(outputs[f"edge_{name}"])
-        for name in refined:
-            terms[f"dual_{name}"] = truth.dual(outputs[f"edge_map_{name}"], outputs["mean_filter"])
-        if coarse:
+        for name in ("s0", "s1") if frozen else ("deep", "coarse", "s0", "s1"):
+            if (logits := outputs.get(f"region_{name}")) is not None:
+                terms[f"region_{name}"] = self.num_classes * truth.seg(logits)
+            if (logits := outputs.get(f"edge_{name}")) is not None:
+                terms[f"edge_{name}"] = truth.edge(logits)
+            if (edge_map := outputs.get(f"edge_map_{name}")) is not None and parts.dual_loss:
+                terms[f"dual_{name}"] = truth.dual(edge_map, outputs["mean_filter"])
+        if parts.side_losses and not frozen:
+            sides = enumerate(parts.side_losses)
             terms["side"] = tf.add_n(
-                [
-                    (truth.bce if level < BINARY_SIDES else truth.seg)(outputs[f"side_{level}"])
-                    for level in range(LEVELS)
-                ]
+                [getattr(truth, loss)(outputs[f"side_{i}"]) for i, loss in sides]
             )
         return terms

@@ -6,7 +6,7 @@ from typing import Any
 
 from jsenet.layers import Bottleneck, FusionUNet, Head, Simple, Unary, UpUnary
 from jsenet.models.jsenet.network import JSENet
-from jsenet.models.jsenet.streams import BINARY_SIDES
+from jsenet.variants import HIERARCHICAL
 
 Named = Iterator[tuple[str, Any]]
 
@@ -48,8 +48,8 @@ def _bottleneck(scope: _Scope, block: Bottleneck) -> Named:
 
 def _head(scope: _Scope, head: Head, name: str, activation: str = "softmax") -> Named:
     yield from _unit(scope / f"head_unary_conv_{name}", head.hidden)
-    yield f"{scope.path}/{activation}_{name}/weights", head.kernel
-    yield f"{scope.path}/{activation}_{name}/bias", head.bias
+    yield f"{scope.path}/{activation}_{name}/weights", head.logits.kernel
+    yield f"{scope.path}/{activation}_{name}/bias", head.logits.bias
 
 
 def _unet(scope: _Scope, unet: FusionUNet) -> Named:
@@ -64,6 +64,8 @@ def _unet(scope: _Scope, unet: FusionUNet) -> Named:
 
 def original_names(network: JSENet) -> Named:
     """Each variable of the network, after its name in a checkpoint of the original."""
+    if not (network.region and network.edge and network.refinement):
+        raise ValueError("the original has only the full network")
     root = _Scope("KernelPointNetwork")
     yield from _unit(root / "layer_0/simple_0", network.stem)
     # Blocks are numbered within their level, and on level 0 the stem comes first.
@@ -82,7 +84,7 @@ def original_names(network: JSENet) -> Named:
     for side in network.edge.sides:
         yield from _unit(branch, side.spread)
     for level, head in enumerate(network.edge.side_heads):
-        activation = "sigmoid" if level < BINARY_SIDES else "softmax"
+        activation = "sigmoid" if HIERARCHICAL[level] == "bce" else "softmax"
         yield from _head(branch, head, f"side{level}", activation)
     yield from _head(branch, network.edge.head, "edge")
 

@@ -1,26 +1,32 @@
-"""The parts of JSENet that follow its encoder."""
+"""The streams that turn the encoder's features into coarse logits."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.layers import Decoder, EdgeMap, FusionUNet, Head, Pyramid, Simple, Unary
-from jsenet.layers.base import Layer, Shape, channels, serializable
+from jsenet.layers import Decoder, Head, Linear, Pyramid, Simple, Unary
+from jsenet.layers.base import Layer, Shape, serializable
 from jsenet.layers.pyramid import LEVELS
 from jsenet.models.network import Tensors
-
-BINARY_SIDES = 3  # The shallow levels learn where any edge is, the deep ones the classes.
+from jsenet.variants import SideLoss
 
 
 def _decoder(width: int) -> Decoder:
     return Decoder([width * 2**level for level in range(LEVELS - 1)], name="decoder")
 
 
+def _upsample(features: tf.Tensor, pyramid: Pyramid, source: int, target: int) -> tf.Tensor:
+    for level in reversed(range(target, source)):
+        features = ops.upsample(features, pyramid.upsamples[level])
+    return features
+
+
 @serializable
-class RegionStream(Layer):
-    """From the encoder's `levels` to the logits `region_coarse` (N, K)."""
+class PlainStream(Layer):
+    """A decoder and a head: from the encoder's `levels` to the logits `<name>_coarse` (N, K)."""
 
     def __init__(self, num_classes: int, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -36,7 +42,35 @@ class RegionStream(Layer):
         self, levels: Sequence[tf.Tensor], pyramid: Pyramid, training: bool = False
     ) -> Tensors:
         decoded = self.decoder(levels, pyramid, training=training)
-        return {"region_coarse": self.head(decoded, training=training)}
+        return {f"{self.name}_coarse": self.head(decoded, training=training)}
+
+
+@serializable
+class CASENetStream(Layer):
+    """CASENet in 3D: from the encoder's `levels` to `edge_deep` and `edge_coarse`, each (N, K).
+
+    It has no decoder. The last level gives a map for each class, `edge_deep`, and each of the first
+    three levels one side channel. Each class then has a linear fusion of its map with those three.
+    """
+
+    def __init__(self, num_classes: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sides = [Linear(1, name=f"side_{level}") for level in range(3)]
+        self.deep = Linear(num_classes, name="deep")
+
+    def build(self, levels_shape: Sequence[Shape]) -> None:
+        for level, side in enumerate(self.sides):
+            side.build(levels_shape[level])
+        self.deep.build(levels_shape[-1])
+        evenly, count = keras.initializers.Constant(0.25), self.deep.units
+        self.kernel = self.add_weight(shape=(4, count), initializer=evenly, name="kernel")
+        self.bias = self.add_weight(shape=(count,), initializer="zeros", name="bias")
+
+    def call(self, levels: Sequence[tf.Tensor], pyramid: Pyramid) -> Tensors:
+        sides = [_upsample(side(levels[i]), pyramid, i, 0) for i, side in enumerate(self.sides)]
+        deep = _upsample(self.deep(levels[-1]), pyramid, len(levels) - 1, 0)
+        fused = ops.dense(tf.concat(sides, 1), self.kernel[:3]) + deep * self.kernel[3] + self.bias
+        return {"edge_deep": deep, "edge_coarse": fused}
 
 
 @serializable
@@ -54,18 +88,26 @@ class SideFeatures(Layer):
         self.spread.build((None, self.reduce.units))
 
     def call(self, features: tf.Tensor, pyramid: Pyramid, training: bool = False) -> tf.Tensor:
-        features = self.reduce(features, training=training)
-        for level in range(self.level - 1, 0, -1):
-            features = ops.upsample(features, pyramid.upsamples[level])
+        features = _upsample(self.reduce(features, training=training), pyramid, self.level, 1)
         neighborhood = pyramid.up_to(0) if self.level else pyramid.within(0)
         return self.spread(features, neighborhood, training=training)
 
 
 @serializable
 class EdgeStream(Layer):
-    """From the encoder's `levels` to the logits `edge_coarse` (N, K) and `side_0` to `side_4`."""
+    """From the encoder's `levels` to the logits `edge_coarse` (N, K) and `side_0` to `side_4`.
 
-    def __init__(self, num_classes: int, width: int, grid_size: float, **kwargs: Any) -> None:
+    A side has one logit under a "bce" loss, K under "seg", and none if there are no `side_losses`.
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        width: int,
+        grid_size: float,
+        side_losses: Sequence[SideLoss],
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.num_classes = num_classes
         self.width = width
@@ -75,8 +117,8 @@ class EdgeStream(Layer):
             for level in range(LEVELS)
         ]
         self.side_heads = [
-            Head(num_classes, 1 if level < BINARY_SIDES else num_classes, name=f"side_head_{level}")
-            for level in range(LEVELS)
+            Head(num_classes, 1 if loss == "bce" else num_classes, name=f"side_head_{level}")
+            for level, loss in enumerate(side_losses)
         ]
         self.head = Head(width, num_classes, name="head")
 
@@ -97,66 +139,4 @@ class EdgeStream(Layer):
         outputs = {"edge_coarse": self.head(joined, training=training)}
         for level, head in enumerate(self.side_heads):
             outputs[f"side_{level}"] = head(sides[level], training=training)
-        return outputs
-
-
-@serializable
-class RefinementRound(Layer):
-    """From the logits `region` and `edge`, each (N, K), to better ones.
-
-    `edge_map` (N, K) is the `EdgeMap` of `region`.
-    """
-
-    def __init__(self, num_classes: int, width: int, grid_size: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.region_unet = FusionUNet(grid_size, name="region_unet")
-        self.region_head = Head(width, num_classes, name="region_head")
-        self.edge_unet = FusionUNet(grid_size, name="edge_unet")
-        self.edge_head = Head(width, num_classes, name="edge_head")
-
-    def build(self, region_shape: Shape) -> None:
-        for unet, head in (self.region_unet, self.region_head), (self.edge_unet, self.edge_head):
-            unet.build((None, 2 * channels(region_shape)))
-            head.build((None, 2 * unet.stem.units))
-
-    def call(
-        self,
-        region: tf.Tensor,
-        edge: tf.Tensor,
-        edge_map: tf.Tensor,
-        pyramid: Pyramid,
-        training: bool = False,
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        for_region = self.region_unet(tf.concat([region, edge], 1), pyramid, training=training)
-        edges = tf.concat([tf.sigmoid(edge), edge_map], 1)
-        for_edge = self.edge_unet(edges, pyramid, training=training)
-        return (
-            self.region_head(for_region, training=training),
-            edge + self.edge_head(for_edge, training=training),
-        )
-
-
-@serializable
-class Refinement(Layer):
-    """Two rounds on the coarse logits. Gives `region_`, `edge_` and `edge_map_` `s0` and `s1`."""
-
-    def __init__(self, num_classes: int, width: int, grid_size: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.edge_map = EdgeMap(name="edge_map")
-        self.rounds = [RefinementRound(num_classes, width, grid_size, name=n) for n in ("s0", "s1")]
-
-    def build(self, region_shape: Shape) -> None:
-        for round_ in self.rounds:
-            round_.build(region_shape)
-
-    def call(
-        self, region: tf.Tensor, edge: tf.Tensor, pyramid: Pyramid, training: bool = False
-    ) -> Tensors:
-        outputs = {}
-        edge_map = self.edge_map(region, pyramid.mean_filter)
-        for round_ in self.rounds:
-            region, edge = round_(region, edge, edge_map, pyramid, training=training)
-            edge_map = self.edge_map(region, pyramid.mean_filter)
-            for name, value in ("region", region), ("edge", edge), ("edge_map", edge_map):
-                outputs[f"{name}_{round_.name}"] = value
         return outputs

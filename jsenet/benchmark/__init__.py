@@ -1,0 +1,1 @@
+"""Speed and memory on this machine, beside the twins and outside peers."""

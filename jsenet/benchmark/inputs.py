@@ -1,0 +1,70 @@
+"""The batch that the benchmark runs on."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from jsenet.errors import InputError
+
+GRID_SIZE = 0.04
+EDGE_RADIUS = 0.02
+CROP_POINTS = 13_000
+
+Batch = dict[str, np.ndarray]
+
+_DTYPES = {
+    "points": np.float32,
+    "features": np.float32,
+    "labels": np.int32,
+    "edge_classes": bool,
+    "lengths": np.int32,
+    "neighbor_limits": np.int32,
+}
+
+
+def read_batch(path: Path) -> Batch:
+    try:
+        with np.load(path) as file:
+            batch = {name: file[name].astype(dtype) for name, dtype in _DTYPES.items()}
+    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path}: not an .npz file with {', '.join(_DTYPES)}") from None
+    return {**batch, "is_edge": batch["edge_classes"].any(axis=1)}
+
+
+def generate_batch() -> Batch:
+    """Four crops of generated offices, as large as the paper's and with its 13 classes."""
+    from jsenet import ops
+    from jsenet.config import Config
+    from jsenet.data import tiles
+    from jsenet.data.crops import input_features
+    from jsenet.data.sources.demo import generate_room
+
+    crops = []
+    for seed in range(4):
+        points, colors, labels = generate_room(seed, density=3000)
+        grid = ops.grid_subsample(points, [len(points)], GRID_SIZE)
+        centres, labels = grid.points.numpy(), ops.voxel_majority(labels, grid).numpy()
+        edges = ops.edge_labels(centres, grid.lengths, labels, GRID_SIZE, 13)
+        room = {
+            "points": centres - 1,
+            "features": input_features(
+                ops.voxel_mean(colors, grid).numpy(), centres[:, 2], Config()
+            ),
+            "labels": labels,
+            "edge_classes": edges.edge_classes.numpy(),
+            "is_edge": edges.is_edge.numpy(),
+        }
+        nearest = np.linalg.norm(room["points"], axis=1).argsort()[:CROP_POINTS]
+        crops.append(tiles.select(room, np.sort(nearest)))
+    lengths = np.full(4, CROP_POINTS, np.int32)
+    limits = np.array([26, 31, 34, 33, 30], np.int32)
+    return {**tiles.concatenate(crops), "lengths": lengths, "neighbor_limits": limits}
+
+
+def with_crops(batch: Batch, count: int) -> Batch:
+    """The first `count` crops. They repeat if there are too few."""
+    lengths = np.resize(batch["lengths"], count)
+    rows = np.arange(lengths.sum()) % len(batch["points"])
+    per_point = {n: v[rows] for n, v in batch.items() if n not in ("lengths", "neighbor_limits")}
+    return {**batch, **per_point, "lengths": lengths}

@@ -1,0 +1,57 @@
+"""Measures one case, in a process of its own so that the peak memory is the case's."""
+
+import json
+import resource
+import sys
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from jsenet import ops
+from jsenet.benchmark import cases, inputs
+
+_MATMUL_SIDE = 2048
+
+
+def _best_seconds(work: Callable[[], Any]) -> float:
+    """The best of at least three runs and three seconds, after one to warm up."""
+    work()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 3:
+        times.append(timeit.timeit(work, number=1))
+    return min(times)
+
+
+def _peak_mib() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
+
+
+def _matmul() -> dict[str, float]:
+    square = tf.random.normal((_MATMUL_SIDE, _MATMUL_SIDE))
+    seconds = _best_seconds(lambda: float(tf.matmul(square, square)[0, 0]))
+    return {"seconds": seconds, "peak_mib": _peak_mib(), "gflops": 2e-9 * _MATMUL_SIDE**3 / seconds}
+
+
+def measure(work: str, path: str, crops: int, width: int, source: str | None) -> dict[str, float]:
+    if work == "matmul":
+        return _matmul()
+    batch = inputs.read_batch(Path(source)) if source else inputs.generate_batch()
+    with ops.use_backend("tensorflow" if path == "twins" else "native"):
+        run = cases.prepare(work, path, batch, crops, width)
+        seconds = _best_seconds(lambda: (run(), tf.test.experimental.sync_devices()))
+    result = {"seconds": seconds, "peak_mib": _peak_mib()}
+    if work in ("forward", "step"):
+        gflops = _matmul()["gflops"]
+        # Going backward takes two products for each one going forward.
+        gflop = cases.dense_flops(inputs.with_crops(batch, crops), width) / 1e9
+        gflop *= 3 if work == "step" else 1
+        result |= {"dense_gflop": gflop, "dense_ratio": seconds * gflops / gflop}
+    return result
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*json.loads(sys.argv[1]))))
