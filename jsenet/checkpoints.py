@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from jsenet import files
+from jsenet import hdf5
 from jsenet.errors import InputError
 from jsenet.run import Run
 from jsenet.schema import check_version
@@ -48,9 +48,8 @@ def assign(variables: Mapping[str, Any], arrays: Arrays, origin: Path) -> None:
 
 def save(run: Run, checkpoint: Checkpoint) -> None:
     """Adds a checkpoint to the run, and then removes all but the newest two."""
-    path = run.checkpoint_path(checkpoint.step)
-    with files.atomic(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
-        file.attrs.update(version=VERSION, step=checkpoint.step, stage=checkpoint.stage)
+    with hdf5.writing(run.checkpoint_path(checkpoint.step), VERSION) as file:
+        file.attrs.update(step=checkpoint.step, stage=checkpoint.stage)
         for group in _GROUPS:
             arrays = file.create_group(group)
             for name, array in getattr(checkpoint, group).items():
@@ -65,7 +64,7 @@ def read(path: Path, groups: tuple[str, ...] = _GROUPS) -> Checkpoint:
         group.visititems(items.__setitem__)
         return {name: item[...] for name, item in items.items() if isinstance(item, h5py.Dataset)}
 
-    with h5py.File(path, "r", locking=False) as file:
+    with hdf5.reading(path) as file:
         check_version(path, int(file.attrs["version"]), VERSION)
         arrays = {"weights": {}, **{group: arrays_in(file[group]) for group in groups}}
         return Checkpoint(int(file.attrs["step"]), str(file.attrs["stage"]), **arrays)

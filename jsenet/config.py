@@ -50,6 +50,10 @@ class Config(Record):
     edge_radius: PositiveFloat = 0.02
     sphere_radius: PositiveFloat = 2.0
 
+    # Data
+    test_area: int = Field(default=5, ge=1, le=6)
+    train_on_val: bool = False
+
     # Augmentation
     scale_range: float = Field(default=0.2, ge=0, lt=1)
     color_dropout: Share = 0.2

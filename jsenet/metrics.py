@@ -1,10 +1,17 @@
 """Scores that are gathered piece by piece, in memory that does not grow with the points."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jsenet import files
+from jsenet.io.base import parsing
+from jsenet.schema import check_version
+
+VERSION = 1  # of metrics.json and counts.npz
+BOUNDARY_WIDTH = 0.1  # metres
 SCORE_BINS = 2**16
 
 
@@ -49,20 +56,28 @@ class EdgeHistogram:
     def __init__(self, num_classes: int) -> None:
         self.counts = np.zeros((2, num_classes, SCORE_BINS), np.int64)
 
-    def add(self, truth: np.ndarray, scores: np.ndarray) -> None:
-        """`truth` is (N, K) bool, `scores` (N, K) in 0..2."""
+    def add(self, truth: np.ndarray, scores: np.ndarray, rows: np.ndarray | None = None) -> None:
+        """`truth` is (N, K) bool and `scores` (M, K), in 0..2. `rows` (N,) picks from them."""
         num_classes = self.counts.shape[1]
-        bins = _bin_of(scores)
-        bins += np.arange(num_classes, dtype=np.int32) * SCORE_BINS
-        bins[truth] += num_classes * SCORE_BINS
-        np.add.at(self.counts.ravel(), bins.ravel(), 1)
+        rows = np.arange(len(truth)) if rows is None else rows
+        bins = _bin_of(scores) + np.arange(num_classes, dtype=np.int32) * SCORE_BINS
+        others, edges = self.counts.reshape(2, -1)
+        np.add.at(others, bins.ravel(), np.bincount(rows, minlength=len(bins)).repeat(num_classes))
+        point, k = np.divmod(np.flatnonzero(truth), num_classes)
+        np.add.at(edges, bins[rows[point], k], 1)
+        np.add.at(others, bins[rows[point], k], -1)
+
+    def curve(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """A class's precision and recall, from each bin on."""
+        false, hits = self.counts[:, k, ::-1].cumsum(axis=1)[:, ::-1]
+        return hits / np.maximum(hits + false, 1), hits / max(hits[0], 1)
 
     def best(self) -> tuple[np.ndarray, np.ndarray]:
         """Each class's highest F1, and the score from which on a point is then an edge."""
         best = np.full((self.counts.shape[1], 2), np.nan)
         for k in np.flatnonzero(self.counts[1].any(axis=1)):
-            false, hits = self.counts[:, k, ::-1].cumsum(axis=1)[:, ::-1]
-            f1 = 2 * hits / (hits + false + hits[0])
+            precision, recall = self.curve(int(k))
+            f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
             best[k] = f1.max(), _lowest_score(int(f1.argmax()))
         return best[:, 0], best[:, 1]
 
@@ -93,24 +108,50 @@ def _or_none(value: float) -> float | None:
 
 
 class Scores:
-    """Everything that `jsenet test` reports."""
+    """Everything that `jsenet test` reports, as counts that add up exactly over scenes and runs.
+
+    `coarse_` counts are of the outputs before the refinement. `boundary_confusion` holds the points
+    within `BOUNDARY_WIDTH` of another class.
+    """
 
     def __init__(self, num_classes: int) -> None:
         self.confusion = Confusion(num_classes)
         self.edges = EdgeHistogram(num_classes)
         self.boundaries = EdgeCounts(num_classes)
+        self.boundary_confusion = Confusion(num_classes)
+        self.coarse_confusion = Confusion(num_classes)
+        self.coarse_edges = EdgeHistogram(num_classes)
+
+    def save(self, path: Path) -> None:
+        counts = {name: part.counts for name, part in vars(self).items()}
+        with files.atomic(path) as partial:
+            np.savez_compressed(partial, version=VERSION, **counts)
+
+    def add_saved(self, path: Path) -> None:
+        with parsing(path, "the counts of a test"), np.load(path) as saved:
+            check_version(path, int(saved["version"]), VERSION)
+            for name, part in vars(self).items():
+                part.counts += saved[name]
 
     def summary(self, names: Sequence[str]) -> dict[str, Any]:
         """The contents of `metrics.json`: fractions, and None for what is absent."""
-        iou, (mf, thresholds) = self.confusion.iou(), self.edges.best()
-        columns = {"iou": iou, "mf": mf, "edge_threshold": thresholds}
+        iou, (mf, _) = self.confusion.iou(), self.edges.best()
+        inner = Confusion(len(iou))
+        inner.counts = self.confusion.counts - self.boundary_confusion.counts
         return {
             "miou": mean_of_present(iou),
             "overall_accuracy": _or_none(self.confusion.accuracy()),
             "mmf": mean_of_present(mf),
             "boundary_f": mean_of_present(self.boundaries.f1()),
+            "boundary_miou": mean_of_present(self.boundary_confusion.iou()),
+            "inner_miou": mean_of_present(inner.iou()),
+            "coarse_miou": mean_of_present(self.coarse_confusion.iou()),
+            "coarse_mmf": mean_of_present(self.coarse_edges.best()[0]),
             "classes": {
-                name: {key: _or_none(values[k]) for key, values in columns.items()}
+                name: {"iou": _or_none(iou[k]), "mf": _or_none(mf[k])}
                 for k, name in enumerate(names)
             },
         }
+
+    def edge_thresholds(self) -> list[float | None]:
+        return [_or_none(threshold) for threshold in self.edges.best()[1]]

@@ -32,6 +32,12 @@ class RunRecord(Record):
     data_dir: str | None = None
 
 
+class _Thresholds(Record):
+    version: int = VERSION
+    step: int
+    thresholds: list[float | None]
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -61,6 +67,19 @@ class Run:
     def save(self) -> None:
         files.write_json(self.folder / RECORD_FILE, self.record.model_dump(mode="json"))
 
+    def edge_thresholds(self, step: int) -> list[float | None] | None:
+        """For each class, the edge score that a test of this step found best, if there was one."""
+        path = self.folder / "edge_thresholds.json"
+        if not path.exists():
+            return None
+        stored = _Thresholds.parse(read_table(path), path)
+        check_version(path, stored.version, VERSION)
+        return stored.thresholds if stored.step == step else None
+
+    def save_edge_thresholds(self, step: int, thresholds: list[float | None]) -> None:
+        stored = _Thresholds(step=step, thresholds=thresholds)
+        files.write_json(self.folder / "edge_thresholds.json", stored.model_dump())
+
     def checkpoint_path(self, step: int) -> Path:
         return self.folder / "checkpoints" / f"step_{step:08d}.h5"
 
@@ -71,9 +90,9 @@ class Run:
 
 
 def require_unused(folder: Path) -> None:
-    """A new run gets a folder of its own, so that it overwrites nothing."""
+    """A new run or export gets a folder of its own, so that it overwrites nothing."""
     if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise InputError(f"{folder}: not empty; a new run needs a new or empty folder")
+        raise InputError(f"{folder}: not empty; name a new or an empty folder")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -83,3 +84,20 @@ def trained(rooms, cache_dir, tmp_path_factory):
     options = ["--dataset", rooms, "--run_dir", folder, "--cache_dir", cache_dir, *TINY]
     assert main(["train", *map(str, options)]) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def tested(trained, cache_dir, tmp_path_factory):
+    """A copy of that run, scored on its validation room."""
+    from jsenet.cli import main
+
+    folder = shutil.copytree(trained, tmp_path_factory.mktemp("runs") / "tested")
+    assert main(["test", "--run_dir", str(folder), "--cache_dir", str(cache_dir)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model(tested):
+    import jsenet
+
+    return jsenet.load(tested)

@@ -46,7 +46,7 @@ def rgb(colors):
 
 def write_rooms(folder):
     for seed, split in enumerate(["train", "train", "val"]):
-        points, colors, labels = demo.generate_room(seed, density=150)
+        points, colors, labels, _ = demo.generate_room(seed, density=150)
         columns = {
             **xyz(points.astype("f4")),
             **rgb(colors),

@@ -22,6 +22,7 @@ def test_text_becomes_typed_values():
         ("grid_size=nan", "finite"),
         ("sphere_radius=0.1", "at least 10 times grid_size"),
         ("width", "key=value"),
+        ("model=segmentaton", "did you mean 'segmentation'?"),
     ],
 )
 def test_bad_settings_are_named(assignment, message):

@@ -37,13 +37,13 @@ def test_scores_in_pieces_equal_scikit_learn(seed):
     assert summary["overall_accuracy"] == pytest.approx(metrics.accuracy_score(truth, predicted))
     boundary_f = metrics.f1_score(edges[:, :3], boundaries[:, :3], average="macro")
     assert summary["boundary_f"] == pytest.approx(boundary_f)
-    assert summary["classes"]["never"] == {"iou": None, "mf": None, "edge_threshold": None}
+    assert summary["classes"]["never"] == {"iou": None, "mf": None}
     best = []
     for k, name in enumerate(NAMES[:3]):
         best.append(best_f1(edges[:, k], edge_scores[:, k]))
         ours = summary["classes"][name]
         assert ours["iou"] == pytest.approx(iou[k])
-        chosen = edge_scores[:, k] >= ours["edge_threshold"]
+        chosen = edge_scores[:, k] >= scores.edge_thresholds()[k]
         assert ours["mf"] == pytest.approx(metrics.f1_score(edges[:, k], chosen))
     assert summary["mmf"] == pytest.approx(np.mean(best))
 

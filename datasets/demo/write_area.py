@@ -18,13 +18,13 @@ POINTS = flags.DEFINE_integer("points", 30_000_000, "rooms are added until there
 DENSITY = flags.DEFINE_float("density", 7000, "points per square metre of surface, as in S3DIS")
 
 
-def main(_: list[str]) -> None:
+def main(arguments: list[str]) -> None:
     area = Path(OUTPUT.value)
     if area.exists():
         raise app.UsageError(f"{area} exists already")
     with progress(None, "Writing", "point", total=POINTS.value, unit_scale=True) as bar:
         for seed in itertools.takewhile(lambda _: bar.n < POINTS.value, itertools.count()):
-            points, colors, labels = generate_room(seed, DENSITY.value)
+            points, colors, labels, _ = generate_room(seed, DENSITY.value)
             corner = (LARGEST_ROOM + 0.3) * np.array([*divmod(seed, 8), 0])
             rows = np.hstack([points + corner, np.asarray(colors)])
             for label, name in enumerate(CLASSES.names):

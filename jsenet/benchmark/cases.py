@@ -13,7 +13,7 @@ from jsenet.benchmark.inputs import EDGE_RADIUS, GRID_SIZE, Batch, with_crops
 from jsenet.config import Config
 from jsenet.data.crops import INPUTS, TARGETS
 from jsenet.data.sources import demo
-from jsenet.layers import BuildPyramid, KPConv
+from jsenet.layers import BuildPyramid
 from jsenet.models import JSENet
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import trace_step
@@ -41,11 +41,8 @@ def dense_flops(batch: Batch, width: int) -> int:
     def counting(layer: Any, call: Callable) -> Callable:
         def counted(*arguments: Any, **options: Any) -> tf.Tensor:
             nonlocal total
-            output, shape = call(*arguments, **options), layer.kernel.shape
-            per_row = np.prod(shape)
-            if isinstance(layer, KPConv):  # It first multiplies the influences by the features.
-                per_row += shape[0] * shape[1] * arguments[1].neighbors.shape[1]
-            total += 2 * len(output) * int(per_row)
+            output = call(*arguments, **options)
+            total += 2 * len(output) * int(np.prod(layer.kernel.shape))
             return output
 
         return counted
@@ -82,7 +79,7 @@ def pyramid(batch: Batch, width: int, path: str) -> Work:
 
 def edge_labels(batch: Batch, width: int, path: str) -> Work:
     """On a generated room that is as dense as S3DIS, since the batch is already subsampled."""
-    points, _, labels = demo.generate_room(0, density=7000)
+    points, _, labels, _ = demo.generate_room(0, density=7000)
     points, classes = points.astype(np.float32), len(demo.CLASSES)
     labels = np.asarray(labels, np.int32)
     if path == "cKDTree":

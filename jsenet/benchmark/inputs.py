@@ -42,7 +42,7 @@ def generate_batch() -> Batch:
 
     crops = []
     for seed in range(4):
-        points, colors, labels = generate_room(seed, density=3000)
+        points, colors, labels, _ = generate_room(seed, density=3000)
         grid = ops.grid_subsample(points, [len(points)], GRID_SIZE)
         centres, labels = grid.points.numpy(), ops.voxel_majority(labels, grid).numpy()
         edges = ops.edge_labels(centres, grid.lengths, labels, GRID_SIZE, 13)

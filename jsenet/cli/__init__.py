@@ -20,6 +20,10 @@ COMMANDS = {
     "prepare": "prepare",
     "train": "train",
     "test": "test",
+    "compare": "compare",
+    "predict": "predict",
+    "view": "view",
+    "export": "export",
     "import": "import_",
     "benchmark": "benchmark",
 }
@@ -31,6 +35,14 @@ class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         tqdm.write(printable(prefix + record.getMessage()), file=sys.stderr)
+
+
+def report(error: InputError | OSError) -> None:
+    """Prints the one line that says what went wrong."""
+    problem = str(error)
+    if isinstance(error, OSError) and error.filename:
+        problem = f"{error.filename}: {error.strerror}"
+    tqdm.write(f"jsenet: {printable(problem)}", file=sys.stderr)
 
 
 def _module(command: str) -> ModuleType:
@@ -85,13 +97,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         _dispatch(sys.argv[1:] if arguments is None else arguments)
-    except InputError as error:
-        problem = str(error)
-    except OSError as error:
-        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except (InputError, OSError) as error:
+        report(error)
+        return 1
     except KeyboardInterrupt:
         return 130
-    else:
-        return 0
-    print(f"jsenet: {printable(problem)}", file=sys.stderr)
-    return 1
+    return 0

@@ -13,6 +13,7 @@ from pathlib import Path
 from absl import flags
 
 from jsenet.cli import options
+from jsenet.data.sources import SPLITS
 from jsenet.errors import InputError
 from jsenet.run import Run, RunRecord, require_unused, writing
 
@@ -51,7 +52,9 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     config = original.config().updated(data.settings if data else {})
     source = "given" if limits else "default"
     if data and not limits:
-        scans = data.scans("train") or data.scans("test") or data.scans("val")
+        scans = next(filter(None, (data.scans(split, config) for split in SPLITS)), [])
+        if not scans:
+            raise InputError(f"{data.data_dir}: there are no scenes to calibrate on")
         scenes = prepare(
             scans, TileSettings.of(config, len(data.classes)), options.cache_dir(values)
         )

@@ -19,6 +19,24 @@ def text(values: flags.FlagValues, name: str, help_: str, *, required: bool = Fa
         flags.register_validator(name, bool, f"--{name} is needed", values)
 
 
+def switch(values: flags.FlagValues, name: str, help_: str) -> None:
+    flags.DEFINE_bool(name, False, help_, values)
+
+
+def choice(values: flags.FlagValues, name: str, choices: Sequence[str], help_: str) -> None:
+    flags.DEFINE(flags.EnumParser(choices, case_sensitive=False), name, None, help_, values)
+
+
+def votes(values: flags.FlagValues, default: str) -> None:
+    help_ = f"spheres that see each point, at the least (default: {default})"
+    flags.DEFINE(flags.IntegerParser(1), "votes", None, help_, values)
+
+
+def run_dir(values: flags.FlagValues) -> Path:
+    """The run that `--run_dir` names, or else the newest."""
+    return path(values.run_dir) or Run.newest().folder
+
+
 def path(value: str | None) -> Path | None:
     return Path(value).expanduser() if value else None
 
@@ -29,7 +47,7 @@ def no_more(positional: Sequence[str]) -> None:
 
 
 def define_dataset(values: flags.FlagValues) -> None:
-    text(values, "dataset", "S3DIS, demo, or a folder with train/, val/ or test/")
+    text(values, "dataset", "S3DIS, ScanNet, demo, or a folder with train/, val/ or test/")
     text(values, "data_dir", "where the dataset's files are (default: data/<name>)")
     text(values, "cache_dir", "where its tiles go (default: your cache folder)")
 
@@ -44,12 +62,12 @@ def dataset(values: flags.FlagValues, run: Run | None = None) -> Dataset:
     if run and run.record.dataset and (name or "").lower() in ("", run.record.dataset.lower()):
         name, data_dir = run.record.dataset, data_dir or run.record.data_dir
     if not name:
-        raise InputError("--dataset is needed: S3DIS, demo, or a folder's path")
+        raise InputError("--dataset is needed: S3DIS, ScanNet, demo, or a folder's path")
     return open_dataset(name, path(data_dir), cache_dir(values))
 
 
 def define_settings(values: flags.FlagValues) -> None:
-    text(values, "preset", "paper (default for S3DIS) or quick (default otherwise)")
+    text(values, "preset", "paper (default for S3DIS and ScanNet) or quick (default otherwise)")
     text(values, "config", "a TOML file of settings, over the preset")
     flags.DEFINE_multi_string(
         "set", [], "key=value: one setting, over both (may be repeated)", values
@@ -61,7 +79,9 @@ def settings(values: flags.FlagValues, data: Dataset, stored: Config | None = No
     chosen = stored.model_dump() if stored else {}
     if values.preset or not stored:
         kept = {name: chosen[name] for name in ("model", "seed") if stored}
-        chosen = {**kept, **config.preset(values.preset or data.preset), **data.settings}
+        preset = (values.preset or data.preset).lower()
+        special = data.paper_settings if preset == "paper" else {}
+        chosen = {**kept, **config.preset(preset), **special, **data.settings}
     origins = []
     if values.config:
         chosen |= read_table(Path(values.config))

@@ -23,7 +23,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
     data = options.dataset(values)
     config = options.settings(values, data)
-    splits = {split: scans for split in SPLITS if (scans := data.scans(split))}
+    splits = {split: scans for split in SPLITS if (scans := data.scans(split, config))}
 
     from jsenet.data.prepare import TileSettings, prepare
 

@@ -1,6 +1,6 @@
 """Vote on a split, score it, and write its labelled points.
 
-Writes metrics.json and <scene>.ply into the run's test/ folder.
+Writes metrics.json, report.html and <scene>.ply into the run's test/ folder.
 
 Example: jsenet test --run_dir runs/first --votes 5
 """
@@ -9,60 +9,79 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from jsenet import files
+from jsenet import files, metrics
 from jsenet.cli import options
-from jsenet.data.sources import SPLITS
+from jsenet.config import Config
+from jsenet.data.sources import SPLITS, Dataset, Scan
 from jsenet.errors import InputError
-from jsenet.report.tables import score_table
+from jsenet.inference.stored import read_model
+from jsenet.report.tables import class_rows, mean_rows, table
 from jsenet.run import Run
 
 
 def define(values: flags.FlagValues) -> None:
     options.text(values, "run_dir", "the run (default: the newest under runs/)")
     options.define_dataset(values)
-    options.text(values, "split", "train, val or test (default: test, or val if there is none)")
-    flags.DEFINE_integer(
-        "votes", None, "spheres that see each point (default: the run's)", 1, flag_values=values
+    options.choice(values, "split", SPLITS, "train, val or test (default: test, or else val)")
+    options.votes(values, "the run's")
+
+
+def _find_split(data: Dataset, wanted: str | None, config: Config) -> tuple[str, list[Scan]]:
+    splits = [wanted] if wanted else data.scored_splits
+    for split in splits:
+        if scans := data.scans(split, config):
+            return split, scans
+    raise InputError(
+        f"{data.data_dir or data.name}: it has no {' or '.join(splits)} scenes; try another --split"
     )
 
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    folder = options.path(values.run_dir)
-    trained = Run.open(folder) if folder else Run.newest()
+    trained = Run.open(options.run_dir(values))
     data = options.dataset(values, trained)
-    if values.split and values.split.lower() not in SPLITS:
-        raise InputError(f"--split is train, val or test, not '{values.split}'")
-    wanted = [values.split.lower()] if values.split else ["test", "val"]
-    split, scans = next(((s, scans) for s in wanted if (scans := data.scans(s))), ("", []))
-    if not scans:
-        raise InputError(f"{data.data_dir or data.name}: it has no {' or '.join(wanted)} scenes")
-    output = trained.folder / "test"
-    if any(path.resolve().parent == output.resolve() for scan in scans for path in scan.sources):
-        raise InputError(f"{output}: the results would overwrite the dataset's files")
-    own_data = data.name == trained.record.dataset
-    config = trained.config if own_data else trained.config.updated(data.settings, data.name)
-    votes = values.votes or config.votes
+    config = trained.config
+    if data.name != trained.record.dataset:
+        config = config.updated({**data.settings, "train_on_val": False}, data.name)
+    split, scans = _find_split(data, values.split, config)
+    output, votes = trained.folder / "test", values.votes or config.votes
+    for scan in scans:
+        files.require_distinct(output / f"{scan.name}.ply", scan.sources)
 
     from jsenet import ops
     from jsenet.data.prepare import TileSettings, prepare
     from jsenet.inference.model import Model
     from jsenet.inference.testing import Tester
+    from jsenet.report.scores import write_report
 
     ops.backend()
-    model = Model(trained)
+    model = Model(read_model(trained.folder))
     tester = Tester(model, data.classes, config.edge_radius)
     scenes = prepare(scans, TileSettings.of(config, len(data.classes)), options.cache_dir(values))
     print(f"Testing {trained.folder} at step {model.step} on the {split} split", flush=True)
-    tester.test(scenes, votes, output)
+    labelled = tester.test(scenes, votes, output)
 
-    metrics = tester.scores.summary(model.classes.names)
-    setup = {"dataset": data.name, "split": split, "step": model.step, "votes": votes}
-    setup |= {"edge_radius": config.edge_radius, "scenes": [scene.name for scene in scenes]}
-    files.write_json(output / "metrics.json", {"version": 1, **metrics, **setup})
-    print(
-        "This split has no labels, so no scores."
-        if metrics["miou"] is None
-        else score_table(metrics)
-    )
-    print(f"The labelled scenes and metrics.json are in {output}")
+    summary = {
+        "version": metrics.VERSION,
+        **tester.scores.summary(model.classes.names),
+        "ids": tester.ids.tolist(),
+        "dataset": data.name,
+        "split": split,
+        "scenes": [scene.name for scene in scenes],
+        "missing_scenes": data.missing(split, config),
+        "step": model.step,
+        "votes": votes,
+        "edge_radius": config.edge_radius,
+    }
+    tester.scores.save(output / "counts.npz")
+    files.write_json(output / "metrics.json", summary)
+    write_report(output / "report.html", trained, summary, tester.scores)
+    if summary["mmf"] is not None:
+        trained.save_edge_thresholds(model.step, tester.scores.edge_thresholds())
+    if mean_rows(summary):
+        print(f"{table(class_rows(summary))}\n\n{table(mean_rows(summary))}")
+    else:
+        print("This split has no labels, so no scores.")
+    if submission := data.submit(split, labelled, output):
+        print(f"The submission is {submission}")
+    print(f"The labelled scenes, metrics.json and report.html are in {output}")

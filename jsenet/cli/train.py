@@ -62,7 +62,9 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         _check_resumable(stored, config, data)
     else:
         require_unused(folder)
-    train_scans = data.scans("train")
+    train_scans, val_scans = data.scans("train", config), data.scans("val", config)
+    if config.train_on_val:
+        train_scans, val_scans = train_scans + val_scans, []
     if not train_scans:
         raise InputError(f"{data.data_dir or data.name}: there is nothing to train on")
 
@@ -76,7 +78,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     scenes = prepare(train_scans, settings, cache_dir)
     if not any(scene.class_points.any() for scene in scenes):
         raise InputError(f"{data.name}: no training point has a class")
-    val_scenes = prepare(data.scans("val"), settings, cache_dir)
+    val_scenes = prepare(val_scans, settings, cache_dir)
 
     known = {"config": config, **data.reference()}
     if stored:

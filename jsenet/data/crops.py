@@ -7,6 +7,7 @@ import numpy as np
 
 from jsenet.config import Config
 from jsenet.data import tiles
+from jsenet.data.floors import heights
 from jsenet.data.sampler import Sphere
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields
@@ -67,7 +68,7 @@ class Cropper:
         edge_classes = np.unpackbits(crop["edge_classes"], axis=1, count=len(scene.class_points))
         return {
             "points": augment(centred, config, rng),
-            "features": input_features(colors, crop["points"][:, 2] - scene.floor, config),
+            "features": input_features(colors, heights(crop["points"], scene.floors), config),
             "lengths": np.array([len(centred)], np.int32),
             "labels": crop["labels"].astype(np.int32),
             "edge_classes": edge_classes.astype(bool),

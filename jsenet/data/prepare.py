@@ -5,18 +5,20 @@ with a margin from the tiles around. Every file appears whole, so an interrupted
 """
 
 import logging
-from collections.abc import Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from jsenet import files, ops
 from jsenet.classes import UNLABELLED
-from jsenet.config import Config
-from jsenet.data import tiles
-from jsenet.data.scene import CELL_VOXELS, Parts, Scene, part_path
+from jsenet.data import grid, mesh, tiles
+from jsenet.data.grid import TileSettings
+from jsenet.data.scene import Parts, Scene, part_path
 from jsenet.data.sources import Cloud, Scan
 from jsenet.data.tiles import Fields, Tiles
 from jsenet.errors import InputError
@@ -24,134 +26,134 @@ from jsenet.progress import progress
 
 _log = logging.getLogger(__name__)
 
-# Origins are multiples of this many voxels, 100 m at the paper's grid. So a scan that lies near
-# zero keeps its coordinates as they are.
-_ORIGIN_VOXELS = 2500
 # Beyond this many voxels from the origin, float32 is coarser than a thirtieth of a voxel.
 _MOST_VOXELS = 2**18
-
-
-class TileSettings(NamedTuple):
-    """All that tiles depend on, besides their scan."""
-
-    grid_size: float
-    edge_radius: float
-    num_classes: int
-
-    @classmethod
-    def of(cls, config: Config, num_classes: int) -> "TileSettings":
-        return cls(config.grid_size, config.edge_radius, num_classes)
+_MOST_THREADS = 4  # Each holds a room or a sampled mesh in memory.
 
 
 def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> list[Scene]:
-    """The scenes of these scans. Those that the cache lacks are built."""
-    folders = [_folder(scan, settings, cache_dir) for scan in scans]
-    pairs = list(zip(scans, folders, strict=True))
+    """The scenes of these scans. Those that the cache lacks are built, several at a time."""
+    pairs = [(scan, _folder(scan, settings, cache_dir)) for scan in scans]
     if missing := [(scan, folder) for scan, folder in pairs if not (folder / "grid.h5").exists()]:
-        ops.backend()
+        backend = ops.backend()
         total = sum(len(scan.parts) for scan, _ in missing)
-        with progress(None, "Preparing", total=total) as bar:
-            for scan, folder in missing:
-                with files.building(folder):
-                    if not (folder / "grid.h5").exists():
-                        _build(scan, settings, folder, bar)
+        bar = progress(None, "Preparing", total=total)
+        stopped, lock = threading.Event(), threading.Lock()
+
+        def advance(amount: float) -> None:
+            if stopped.is_set():
+                raise InterruptedError
+            with lock:
+                bar.update(min(amount, total - bar.n))
+
+        def build(scan: Scan, folder: Path) -> None:
+            advance(0)
+            with ops.use_backend(backend), files.building(folder):
+                if not (folder / "grid.h5").exists():
+                    _Builder(scan, settings, folder, advance).build()
+
+        with bar, ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            try:
+                for job in [pool.submit(build, *pair) for pair in missing]:
+                    job.result()
+            finally:
+                stopped.set()
     return [Scene(scan.name, folder) for scan, folder in pairs]
 
 
 def _folder(scan: Scan, settings: TileSettings, cache_dir: Path) -> Path:
     key = files.fingerprint([tiles.VERSION, settings, scan.recipe, scan.floor], scan.sources)
-    return cache_dir / "tiles" / f"{scan.name[:100]}-{key}"
+    return cache_dir / "tiles" / f"{Path(scan.name).name[:50]}-{key}"
 
 
-def _build(scan: Scan, settings: TileSettings, folder: Path, bar: tqdm) -> None:
-    parts, origin = Parts(), None
-    for number, read in enumerate(scan.parts):
-        path = part_path(folder, number)
-        if not path.exists():
-            _write_part(path, read(), origin, settings.grid_size, scan)
-        parts.append(Tiles(path))
-        if len(parts[-1]):
-            origin = parts[-1].attributes["origin"]
-        bar.update(0.5)
-    if origin is None:
-        raise InputError(f"{scan.title}: there are no points in it")
+class _Builder:
+    """Builds one scene, and calls `advance` with shares that add up to its number of parts."""
 
-    occupied = np.unique(np.concatenate([part.tiles for part in parts]), axis=0)
-    pieces, done = [], bar.n
-    totals: Fields = {}
-    for number, tile in enumerate(occupied):
-        piece, counts = _subsample_tile(parts, tile, settings)
-        pieces.append(piece)
-        totals = {name: totals.get(name, 0) + count for name, count in counts.items()}
-        bar.update(done + 0.5 * len(parts) * ((number + 1) / len(occupied)) - bar.n)
-    grid = tiles.concatenate(pieces)
+    def __init__(
+        self, scan: Scan, settings: TileSettings, folder: Path, advance: Callable[[float], None]
+    ) -> None:
+        self.scan, self.settings, self.folder, self.advance = scan, settings, folder, advance
+        self.origin: np.ndarray | None = None
+        self.facts: dict[str, Any] = {"parts": len(scan.parts)}
+        self.surface: Fields | None = None
 
-    cells = ops.grid_subsample(
-        grid["points"], [len(grid["points"])], CELL_VOXELS * settings.grid_size
-    )
-    coarse = {"points": cells.points.numpy(), "counts": np.bincount(cells.voxels).astype(np.int32)}
-    tiles.write_tiles(folder / "cells.h5", coarse, settings.grid_size)
-    # The lowest hundredth is floor in any building, and is deaf to stray points below it.
-    floor = np.percentile(grid["points"][:, 2], 1) if scan.floor is None else scan.floor - origin[2]
-    facts = {"origin": origin, "floor": floor, "parts": len(parts), **totals}
-    tiles.write_tiles(folder / "grid.h5", grid, settings.grid_size, **facts)
-
-
-def _write_part(
-    path: Path, cloud: Cloud, origin: np.ndarray | None, grid_size: float, scan: Scan
-) -> None:
-    count = len(cloud.points)
-    finite = np.isfinite(cloud.points).all(axis=1)
-    if not finite.all():
-        _log.warning("%s: %d points are not finite and get no label", scan.title, (~finite).sum())
-    if origin is None:
-        sample = cloud.points[finite][:: count // 1000 + 1] if finite.any() else np.zeros((1, 3))
-        step = _ORIGIN_VOXELS * grid_size
-        origin = np.round(np.median(sample, axis=0) / step) * step
-    local = cloud.points - origin
-    if (np.abs(local).max(axis=1, initial=0)[finite] > _MOST_VOXELS * grid_size).any():
-        raise InputError(
-            f"{scan.title}: it has points more than {_MOST_VOXELS * grid_size:,.0f} m from its "
-            "middle. Remove stray points, check that it is in metres, or raise grid_size"
+    def build(self) -> None:
+        parts = Parts()
+        for number, read in enumerate(self.scan.parts):
+            path = part_path(self.folder, number)
+            # The surface of a mesh is not stored, so a scan that may be one is read again.
+            if not path.exists() or len(self.scan.parts) == 1:
+                self._write_part(path, read())
+            parts.append(Tiles(path))
+            if len(parts[-1]):
+                self.origin = parts[-1].attributes["origin"]
+            self.advance(0.5)
+        if self.origin is None or not any(map(len, parts)):
+            raise InputError(f"{self.scan.title}: there are no points in it")
+        self.facts["origin"] = self.origin
+        floor = None if self.scan.floor is None else self.scan.floor - self.origin[2]
+        grid.write_grid(
+            self.folder, self._pieces(parts), self.settings.grid_size, floor, self.facts
         )
-    fields = {
-        "points": local.astype(np.float32),
-        "colors": np.zeros((count, 3), np.uint8) if cloud.colors is None else cloud.colors,
-        "labels": np.full(count, UNLABELLED) if cloud.labels is None else cloud.labels,
-        "rows": np.arange(count, dtype=np.int32),
-    }
-    fields["labels"] = fields["labels"].astype(np.int16)
-    fields = fields if finite.all() else tiles.select(fields, finite)
-    tiles.write_tiles(path, fields, grid_size, origin=origin, rows=count)
 
+    def _pieces(self, parts: Parts) -> Iterator[tuple[np.ndarray, Fields]]:
+        """Each tile with its full-resolution points and their edge labels."""
+        if self.surface:
+            yield from tiles.by_tile(self.surface, self.settings.grid_size)
+            self.advance(0.5)
+            return
+        occupied = parts.tiles()
+        for tile in occupied:
+            near = parts.around(tile, self.settings.edge_radius, ["colors", "labels"])
+            own = tiles.select(grid.with_edges(near, self.settings), near["inside"])
+            self._count(own)
+            yield tile, own
+            self.advance(0.5 * len(parts) / len(occupied))
 
-def _subsample_tile(
-    parts: Parts, tile: np.ndarray, settings: TileSettings
-) -> tuple[Fields, Fields]:
-    """One tile of the grid, and what there is to count in it at full resolution."""
-    near = parts.around(tile, settings.edge_radius, ["colors", "labels"])
-    near["labels"] = near["labels"].astype(np.int32)
-    edges = ops.edge_labels(
-        near["points"],
-        [len(near["points"])],
-        near["labels"],
-        settings.edge_radius,
-        settings.num_classes,
-    )
-    near.update(edge_classes=edges.edge_classes.numpy(), is_edge=edges.is_edge.numpy())
-    own = tiles.select(near, near["inside"])
-    grid = ops.grid_subsample(own["points"], [len(own["points"])], settings.grid_size)
-    piece = {
-        "points": grid.points.numpy(),
-        "colors": ops.voxel_mean(own["colors"], grid).numpy().round().astype(np.uint8),
-        "labels": ops.voxel_majority(own["labels"], grid).numpy().astype(np.int16),
-        "edge_classes": np.packbits(ops.voxel_mean(own["edge_classes"], grid) > 0.5, axis=1),
-        "is_edge": ops.voxel_mean(own["is_edge"], grid).numpy() > 0.5,
-    }
-    labelled = own["labels"][own["labels"] >= 0]
-    return piece, {
-        "points": np.array(len(own["points"])),
-        "edge_points": own["is_edge"].sum(),
-        "class_points": np.bincount(labelled, minlength=settings.num_classes),
-        "class_edges": own["edge_classes"][own["is_edge"]].sum(axis=0),
-    }
+    def _count(self, fields: Fields) -> None:
+        for name, value in grid.count(fields, self.settings.num_classes).items():
+            self.facts[name] = self.facts.get(name, 0) + value
+
+    def _choose_origin(self, points: np.ndarray) -> np.ndarray:
+        middle = np.percentile(points[:: len(points) // 1000 + 1], 50, axis=0, method="lower")
+        if self.scan.anchored:
+            # A little off the point, so that round coordinates do not lie on the voxels' borders.
+            return middle + 0.00917 * self.settings.grid_size
+        # At the paper's grid this is 100 m, so a scan near zero keeps its coordinates as they are.
+        step = 2500 * self.settings.grid_size
+        return np.round(middle / step) * step
+
+    def _write_part(self, path: Path, cloud: Cloud) -> None:
+        count, title = len(cloud.points), self.scan.title
+        finite = np.isfinite(cloud.points).all(axis=1)
+        if self.origin is None and finite.any():
+            self.origin = self._choose_origin(cloud.points[finite])
+        origin = np.zeros(3) if self.origin is None else self.origin
+        local, reach = cloud.points - origin, _MOST_VOXELS * self.settings.grid_size
+        usable = (np.abs(local) <= reach).all(axis=1)
+        if (finite & ~usable).sum() > 0.05 * count or (
+            cloud.triangles is not None and not usable.all()
+        ):
+            raise InputError(
+                f"{title}: it has points more than {reach:,.0f} m from its middle; "
+                "check its units, or split it"
+            )
+        if lost := count - usable.sum():
+            _log.warning(
+                "%s: %d points are not finite or far astray, and get no label", title, lost
+            )
+            local[~usable] = 0
+        labels = np.full(count, UNLABELLED) if cloud.labels is None else cloud.labels
+        fields = {
+            "points": local.astype(np.float32),
+            "colors": np.zeros((count, 3), np.uint8) if cloud.colors is None else cloud.colors,
+            "labels": labels.astype(np.int16),
+            "rows": np.arange(count, dtype=np.int32),
+        }
+        if cloud.triangles is not None:
+            self.surface = mesh.surface_of(fields, cloud.triangles, self.settings)
+            edges = mesh.edges_at(fields["points"], self.surface, self.settings)
+            self._count(fields | edges)
+            fields["edge_classes"] = np.packbits(edges["edge_classes"], axis=1)
+        fields = tiles.select(fields, usable) if lost else fields
+        tiles.write_tiles(path, fields, self.settings.grid_size, origin=origin, rows=count)

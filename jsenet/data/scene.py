@@ -1,6 +1,6 @@
 """A prepared scene: a folder of tiled files. docs/formats.md describes them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +17,29 @@ def part_path(folder: Path, number: int) -> Path:
 class Parts(list[Tiles]):
     """The full-resolution points of a scene, one file for each room or piece."""
 
-    def around(self, tile: np.ndarray, margin: float, names: Sequence[str]) -> Fields:
-        """The points of a tile and those within `margin` of it, from all parts.
+    def tiles(self) -> np.ndarray:
+        """(T, 3): the tiles that any part occupies, in x, y, z order."""
+        return np.unique(np.concatenate([part.tiles for part in self]), axis=0)
 
-        Besides the named fields, `part` says whose they are and `inside` which lie in the tile.
-        """
+    def _gather(self, low: np.ndarray, high: np.ndarray, read: Callable[..., Fields]) -> Fields:
+        pieces = []
+        for number, part in enumerate(self):
+            if (touched := part.touching(low, high)).size:
+                piece = read(part, touched)
+                pieces.append({**piece, "part": np.full(len(piece["points"]), number, np.int32)})
+        return concatenate(pieces)
+
+    def inside(self, tile: np.ndarray, names: Sequence[str]) -> Fields:
+        """The `points` of a tile from all parts, their named fields, and which `part` has each."""
+        middle = np.mean(tile_box(tile, self[0].grid_size), axis=0)
+        return self._gather(middle, middle, lambda part, own: part.read(["points", *names], own))
+
+    def around(self, tile: np.ndarray, margin: float, names: Sequence[str]) -> Fields:
+        """The same with the points within `margin` of the tile. `inside` tells them apart."""
         grid_size = self[0].grid_size
         low, high = tile_box(tile, grid_size)
         low, high = low - 1.01 * margin, high + 1.01 * margin
-        pieces = []
-        for number, part in enumerate(self):
-            if part.touching(low, high).size:
-                piece = part.read_box(names, low, high)
-                pieces.append({**piece, "part": np.full(len(piece["points"]), number, np.int32)})
-        fields = concatenate(pieces)
+        fields = self._gather(low, high, lambda part, _: part.read_box(names, low, high))
         return {**fields, "inside": (tile_of(fields["points"], grid_size) == tile).all(axis=1)}
 
 
@@ -42,7 +51,7 @@ class Scene:
         self.folder = folder
         self.grid = Tiles(folder / "grid.h5")  # the subsampled points
         self.origin: np.ndarray = self.grid.attributes["origin"]  # (3,) float64
-        self.floor = float(self.grid.attributes["floor"])  # its z, from the origin
+        self.floors: np.ndarray = self.grid.attributes["floors"]  # z of each, from the origin
         self.points = int(self.grid.attributes["points"])  # at full resolution
         self.class_points: np.ndarray = self.grid.attributes["class_points"]  # (K,) of those
         self.class_edges: np.ndarray = self.grid.attributes["class_edges"]  # (K,) of those

@@ -1,16 +1,18 @@
 """Points in an HDF5 file, sorted by the cubic tile that they lie in."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from jsenet import files
+from jsenet import hdf5
 
 VERSION = 1
 TILE_VOXELS = 64  # A tile is whole voxels wide, so that no voxel has points in two tiles.
+_WAITING_ROWS = 500_000
 
 Fields = dict[str, np.ndarray]
 
@@ -38,19 +40,61 @@ def select(fields: Mapping[str, np.ndarray], rows: np.ndarray) -> Fields:
     return {name: values.take(rows, axis=0) for name, values in fields.items()}
 
 
+def by_tile(fields: Fields, grid_size: float) -> Iterator[tuple[np.ndarray, Fields]]:
+    """Each occupied tile in x, y, z order, with the rows whose `points` lie in it."""
+    tiles = tile_of(fields["points"], grid_size)
+    if len(tiles):
+        keys = np.ravel_multi_index((tiles - tiles.min(axis=0)).T, np.ptp(tiles, axis=0) + 1)
+        order = keys.argsort(kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            yield tiles[rows[0]], select(fields, rows)
+
+
+class TileWriter:
+    """Takes tiles in x, y, z order, and holds only a few of them in memory."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self.file = file
+        self.tiles: list[np.ndarray] = []
+        self.starts = [0]
+        self._waiting: list[Fields] = []
+        self._written = 0
+
+    def append(self, tile: np.ndarray, fields: Fields) -> None:
+        self.tiles.append(tile)
+        self.starts.append(self.starts[-1] + len(fields["points"]))
+        self._waiting.append(fields)
+        if self.starts[-1] - self._written > _WAITING_ROWS:
+            self.flush()
+
+    def flush(self) -> None:
+        for name, values in concatenate(self._waiting).items() if self._waiting else ():
+            if name not in self.file:
+                row = values.shape[1:]
+                shapes = {"shape": (0, *row), "maxshape": (None, *row), "chunks": (4096, *row)}
+                self.file.create_dataset(name, dtype=values.dtype, **shapes)
+            self.file[name].resize(self.starts[-1], axis=0)
+            self.file[name][self._written :] = values
+        self._waiting, self._written = [], self.starts[-1]
+
+
+@contextmanager
+def writing_tiles(path: Path, grid_size: float) -> Iterator[TileWriter]:
+    with hdf5.writing(path, VERSION) as file:
+        writer = TileWriter(file)
+        yield writer
+        writer.flush()
+        file.attrs["grid_size"] = grid_size
+        file["tiles"] = np.array(writer.tiles, np.int64).reshape(-1, 3)
+        file["tile_starts"] = writer.starts
+
+
 def write_tiles(path: Path, fields: Fields, grid_size: float, **attributes: Any) -> None:
     """Writes `points` (N, 3) float32 and other fields with N rows."""
-    tiles = tile_of(fields["points"], grid_size)
-    order = np.lexsort(tiles.T[::-1])
-    tiles = tiles[order]
-    starts = np.flatnonzero(np.r_[True, (tiles[1:] != tiles[:-1]).any(axis=1)][: len(tiles)])
-    # Through a Python file, a full disk is an ordinary OSError.
-    with files.atomic(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
-        file.attrs.update(attributes, version=VERSION, grid_size=grid_size)
-        file["tiles"] = tiles[starts]
-        file["tile_starts"] = np.r_[starts, len(tiles)]
-        for name, values in fields.items():
-            file[name] = values.take(order, axis=0)
+    with writing_tiles(path, grid_size) as writer:
+        writer.file.attrs.update(attributes)
+        for tile, own in by_tile(fields, grid_size):
+            writer.append(tile, own)
 
 
 class Tiles:
@@ -58,8 +102,9 @@ class Tiles:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._open() as file:
+        with hdf5.reading(self.path) as file:
             self.attributes = dict(file.attrs)
+            self.names = set(file)
             self.tiles: np.ndarray = file["tiles"][()]  # (T, 3) int64, in x, y, z order
             self.starts: np.ndarray = file["tile_starts"][()]
         self.grid_size = float(self.attributes["grid_size"])
@@ -68,10 +113,6 @@ class Tiles:
     def __len__(self) -> int:
         return int(self.starts[-1])
 
-    def _open(self) -> h5py.File:
-        # These files never change once they exist, and many shared disks have no locks.
-        return h5py.File(self.path, "r", locking=False)
-
     def touching(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The indices of the tiles that touch a box."""
         first, last = tile_of(np.stack([low, high]), self.grid_size)
@@ -79,13 +120,19 @@ class Tiles:
         slab = self.tiles[begin:end]
         return begin + np.flatnonzero(((slab >= first) & (slab <= last)).all(axis=1))
 
+    def rows_between(self, low: float, high: float) -> tuple[int, int]:
+        """The range of rows in the tiles that touch a range of x."""
+        first, last = tile_of(np.array([low, high]), self.grid_size)
+        begin, end = self.starts[np.searchsorted(self._xs, [first, last + 1])]
+        return int(begin), int(end)
+
     def read(self, names: Sequence[str], tiles: np.ndarray | None = None) -> Fields:
         """Fields of the tiles with these rising indices, or of all. `index` is the row here."""
         runs = [(0, len(self) if tiles is None else 0)]
         for tile in () if tiles is None else tiles:
             begin, end = self.starts[tile : tile + 2]
             runs.append((runs.pop()[0] if runs[-1][1] == begin else begin, end))
-        with self._open() as file:
+        with hdf5.reading(self.path) as file:
             fields = {"index": np.concatenate([np.arange(*run) for run in runs])}
             for name in names:
                 dataset = file[name]

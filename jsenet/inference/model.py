@@ -1,37 +1,62 @@
 """A trained model."""
 
+import logging
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from tensorflow.types.experimental import TensorLike
 
-from jsenet import checkpoints
+from jsenet import checkpoints, files
+from jsenet.data.prepare import TileSettings, prepare
+from jsenet.data.sources.file import scan_of
 from jsenet.errors import InputError
+from jsenet.inference.projection import Nearest, results_at, summarise
+from jsenet.inference.stored import Stored, read_model
+from jsenet.inference.voting import Votes, cover, vote
+from jsenet.io.base import PointFile, records_of
 from jsenet.models import build_network
 from jsenet.ops.shapes import Shapes
-from jsenet.run import Run
+from jsenet.progress import progress
+
+_log = logging.getLogger(__name__)
+
+DEFAULT_VOTES = 1
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a model says of each point. What it has no stream for is None.
+
+    A point that is not finite has the label -1 and NaN scores.
+    """
+
+    labels: np.ndarray | None  # (N,) int32, in the dataset's own ids
+    class_probabilities: np.ndarray | None  # (N, K) float32
+    edge_scores: np.ndarray | None  # (N, K) float32, in 0..2
 
 
 class Model:
-    """A run's network with its newest weights.
+    """The network of a run or an export, with its weights.
 
     Attributes:
         config: the run's settings.
         classes: their `names` and `ids`, in the order of the outputs' columns.
         network: the Keras model.
-        step: of the checkpoint.
+        step: of the weights.
     """
 
-    def __init__(self, run: Run) -> None:
-        checkpoint = checkpoints.latest(run, ("weights",))
-        if checkpoint is None:
-            raise InputError(f"{run.folder}: this run has no checkpoint yet")
-        self.config, self.classes, self.step = run.config, run.record.classes, checkpoint.step
-        self.network = build_network(run)
-        path = run.checkpoint_path(checkpoint.step)
-        checkpoints.assign(self.network.named_weights(), checkpoint.weights, path)
-        self.network.enter_stage(checkpoint.stage)
+    def __init__(self, stored: Stored) -> None:
+        self.trained = trained = stored.trained
+        self.config, self.classes, self.step = trained.run.config, trained.run.classes, trained.step
+        self.network = build_network(trained.run)
+        checkpoints.assign(self.network.named_weights(), stored.weights, stored.origin)
+        self.network.enter_stage(trained.stage)
         self._forward = self.network.trace_forward()
 
     def forward(
@@ -55,7 +80,56 @@ class Model:
         )
         return {name: values.numpy() for name, values in outputs.items()}
 
+    def predict(
+        self, points: ArrayLike, colors: ArrayLike | None = None, votes: int = DEFAULT_VOTES
+    ) -> Prediction:
+        """Labels a whole scan by voting.
+
+        Args:
+            points: (N, 3), metres, z up, anywhere.
+            colors: (N, 3), in 0..1, 0..255 or 0..65535.
+            votes: how many spheres see each point, at the least.
+        """
+        points = np.asarray(points)
+        columns: dict[str, np.ndarray] = {}
+        for names, values in ("xyz", points), (("red", "green", "blue"), colors):
+            if values is not None:
+                if np.shape(values) != (len(points), 3):
+                    name = "points" if values is points else "colors"
+                    raise InputError(f"{name} must have shape (N, 3), not {np.shape(values)}")
+                columns |= dict(zip(names, np.transpose(values), strict=True))
+        file = PointFile(Path("points"), records_of(columns))
+        with self.voting(file, votes) as (nearest, results):
+            outputs = results_at(results, nearest.rows)
+        labels = summarise(outputs, np.array(self.classes.ids)).get("label")
+        return Prediction(labels, outputs.get("class_probabilities"), outputs.get("edge_scores"))
+
+    @contextmanager
+    def voting(
+        self, file: PointFile, votes: int, units: str | None = None, up: str = "z"
+    ) -> Iterator[tuple[Nearest, Votes]]:
+        """Tiles a file in a temporary folder and votes on it. The results last for the block."""
+        if votes < 1:
+            raise InputError(f"votes must be at least 1, not {votes}")
+        if self.config.use_color and not file.white and file.count:
+            if not self.config.color_dropout:
+                raise InputError(f"{file.path}: it has no colour, which this model needs")
+            _log.warning("%s has no colour; labelling it by shape alone", file.path)
+        scratch = files.default_cache_dir() / "scratch"  # /tmp is often memory.
+        scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            settings = TileSettings.of(self.config, len(self.classes))
+            (scene,) = prepare([scan_of(file, units, up)], settings, Path(folder))
+            spheres = cover(scene, self.config, votes)
+            bar = progress(None, "Voting", "sphere", total=len(spheres))
+            with (
+                bar,
+                vote(self._forward, self.config, scene, spheres, bar, Path(folder)) as results,
+            ):
+                bar.close()
+                yield Nearest(scene), results
+
 
 def load(folder: str | os.PathLike[str]) -> Model:
-    """Opens the model of a run."""
-    return Model(Run.open(Path(folder)))
+    """Opens a run or an export."""
+    return Model(read_model(Path(folder)))

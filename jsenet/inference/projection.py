@@ -4,14 +4,64 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.data.scene import Scene
+from jsenet.data.tiles import Fields, concatenate
+from jsenet.inference.voting import Votes
 
-_REACH = 1.75  # in voxels: a point's own barycentre is never further away than the diagonal
+# In voxels. A point's own barycentre is within the diagonal; a mesh's vertex adds a quarter.
+_REACH = 2.2
+_ROWS_AT_ONCE = 500_000
 
 
-def nearest_on_grid(scene: Scene, points: np.ndarray) -> np.ndarray:
-    """(N,) rows of the grid, for original `points` (N, 3) that lie close together."""
-    reach = _REACH * scene.grid.grid_size
-    grid = scene.grid.read_box([], points.min(axis=0) - reach, points.max(axis=0) + reach)
-    supports = grid["points"]
-    nearest = ops.radius_neighbors(points, [len(points)], supports, [len(supports)], reach, 1)
-    return grid["index"][nearest.numpy()[:, 0]]
+class Nearest:
+    """For each row of a scene's files, the nearest row of its grid, or -1 if it has no place.
+
+    Attributes:
+        rows: (N,) int32, through all parts.
+        by_part: views of it.
+    """
+
+    def __init__(self, scene: Scene) -> None:
+        parts, reach = scene.parts(), _REACH * scene.grid.grid_size
+        self._starts = np.cumsum([0, *(part.attributes["rows"] for part in parts)])
+        self.rows = np.full(self._starts[-1], -1, np.int32)
+        self.by_part = np.split(self.rows, self._starts[1:-1])
+        for tile in parts.tiles():
+            own = parts.inside(tile, ["rows"])
+            points = own["points"]
+            grid = scene.grid.read_box([], points.min(axis=0) - reach, points.max(axis=0) + reach)
+            supports = grid["points"]
+            table = ops.radius_neighbors(points, [len(points)], supports, [len(supports)], reach, 1)
+            self.rows[self._starts[own["part"]] + own["rows"]] = grid["index"][table.numpy()[:, 0]]
+
+    def of(self, parts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.rows[self._starts[parts] + rows]
+
+
+def results_at(votes: Votes, rows: np.ndarray) -> Fields:
+    """Each output, (N, K), for `Nearest` rows. Points without a place get NaN."""
+    results = votes.take(rows.clip(0))
+    for values in results.values():
+        values[rows < 0] = np.nan
+    return results
+
+
+def summarise(results: Fields, ids: np.ndarray) -> Fields:
+    """The fields that labelled files gain, as far as the model has the outputs. `ids` is (K,)."""
+
+    def best(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        places = values.argmax(axis=1)
+        highest = values[np.arange(len(values)), places]
+        return np.where(np.isnan(highest), -1, ids[places]).astype(np.int32), highest
+
+    fields = {}
+    if "class_probabilities" in results:
+        fields["label"], fields["confidence"] = best(results["class_probabilities"])
+    if "edge_scores" in results:
+        fields["edge"], fields["edge_label"] = reversed(best(results["edge_scores"]))
+    return fields
+
+
+def fields_at(votes: Votes, rows: np.ndarray, ids: np.ndarray) -> Fields:
+    """`summarise` for any number of `Nearest` rows, without holding all their scores at once."""
+    pieces = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+    return concatenate(summarise(results_at(votes, piece), ids) for piece in pieces)

@@ -1,6 +1,7 @@
 """Votes on the scenes of a split, scores their original points, and writes them with labels."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,15 @@ import numpy as np
 from jsenet import ops
 from jsenet.classes import Classes
 from jsenet.data.scene import Parts, Scene
-from jsenet.data.tiles import Fields, select
+from jsenet.data.tiles import Tiles
 from jsenet.errors import InputError
 from jsenet.inference.model import Model
-from jsenet.inference.projection import nearest_on_grid
-from jsenet.inference.voting import cover, vote
-from jsenet.io import ply
-from jsenet.metrics import Scores
+from jsenet.inference.projection import Nearest, fields_at
+from jsenet.inference.voting import Votes, cover, vote
+from jsenet.io import write_points
+from jsenet.io.base import records_of
+from jsenet.metrics import BOUNDARY_WIDTH, Scores
+from jsenet.models.network import COARSE, RESULTS
 from jsenet.progress import progress
 
 
@@ -48,80 +51,73 @@ class Tester:
         self.edge_radius = edge_radius
         self.lookup, self.ids = match_classes(model.classes, classes)
         self.scores = Scores(len(model.classes))
+        self._forward = model.network.trace_forward([*RESULTS, *(COARSE + r for r in RESULTS)])
 
-    def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> None:
-        """Writes `<scene>.ply` into the folder."""
-        covers = [cover(scene, self.model.config, votes) for scene in scenes]
+    def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> list[Path]:
+        """Writes `<scene>.ply` into the folder, and returns their paths."""
+        config, paths = self.model.config, [folder / f"{scene.name}.ply" for scene in scenes]
+        covers = [cover(scene, config, votes) for scene in scenes]
         with progress(None, "Voting", "sphere", total=sum(map(len, covers))) as bar:
-            for scene, spheres in zip(scenes, covers, strict=True):
-                results = vote(self.model, scene, spheres, bar)
-                self._write(scene, results, folder / f"{scene.name}.ply")
+            for scene, spheres, path in zip(scenes, covers, paths, strict=True):
+                with vote(self._forward, config, scene, spheres, bar, folder) as results:
+                    parts = scene.parts()
+                    nearest = Nearest(scene)
+                    for tile in parts.tiles() if scene.class_points.any() else ():
+                        self._score_tile(parts, tile, nearest, results)
+                    self._write(scene, nearest, results, path)
+        return paths
 
-    def _write(self, scene: Scene, results: Fields, path: Path) -> None:
-        classes, edges = results["class_probabilities"], results["edge_scores"]
-        predicted = classes.argmax(axis=1).astype(np.int32)
-        columns = {
-            "label": self.ids[predicted].astype(np.int32),
-            "confidence": classes.max(axis=1),
-            "edge": edges.max(axis=1),
-            "edge_label": self.ids[edges.argmax(axis=1)].astype(np.int32),
-        }
+    def _model_labels(self, labels: np.ndarray) -> np.ndarray:
+        return np.where(labels >= 0, self.lookup[labels.clip(0)], labels).astype(np.int32)
+
+    def _score_tile(self, parts: Parts, tile: np.ndarray, nearest: Nearest, votes: Votes) -> None:
+        stored = {"edge_classes"} & parts[0].names  # A mesh's vertices carry its surface's edges.
+        near = parts.around(
+            tile, max(self.edge_radius, BOUNDARY_WIDTH), ["labels", "rows", *stored]
+        )
+        truth = self._model_labels(near["labels"])
+        scored = np.flatnonzero(near["inside"] & (truth >= 0))
+        on_grid, place = np.unique(nearest.of(near["part"], near["rows"]), return_inverse=True)
+        results = votes.take(on_grid)
+
+        def edges_of(labels: np.ndarray, radius: float) -> list[np.ndarray]:
+            edges = ops.edge_labels(near["points"], [len(labels)], labels, radius, len(self.ids))
+            return [bits.numpy().take(scored, axis=0) for bits in edges]
+
+        true_edges = true_boundaries = edges_of(truth, self.edge_radius)[0]
+        if stored:
+            true_edges = np.zeros_like(true_boundaries)
+            bits = np.unpackbits(near["edge_classes"][scored], axis=1, count=len(self.lookup))
+            true_edges[:, self.lookup] = bits
+        for stage in ("", COARSE):
+            if (edge_scores := results.get(f"{stage}edge_scores")) is not None:
+                histogram = getattr(self.scores, f"{stage}edges")
+                histogram.add(true_edges, edge_scores, place[scored])
+            if (probabilities := results.get(f"{stage}class_probabilities")) is not None:
+                confusion = getattr(self.scores, f"{stage}confusion")
+                confusion.add(truth[scored], probabilities.argmax(axis=1)[place[scored]])
+        if "class_probabilities" in results:
+            # A point without a class takes the same part in predicted boundaries as in true ones.
+            guess = np.where(truth >= 0, results["class_probabilities"].argmax(1)[place], truth)
+            self.scores.boundaries.add(true_boundaries, edges_of(guess, self.edge_radius)[0])
+            band = scored[edges_of(truth, BOUNDARY_WIDTH)[1]]
+            self.scores.boundary_confusion.add(truth[band], guess[band])
+
+    def _write(self, scene: Scene, nearest: Nearest, votes: Votes, path: Path) -> None:
         position = np.float64 if scene.origin.any() else np.float32
-        dtype = np.dtype(
-            [(axis, position) for axis in "xyz"]
-            + [(channel, np.uint8) for channel in ("red", "green", "blue")]
-            + [(name, values.dtype) for name, values in columns.items()]
-            + [("truth", np.int32)]
-        )
-        parts = scene.parts()
 
-        def chunks() -> Iterator[np.ndarray]:
-            for number, part in enumerate(parts):
-                records = np.zeros(part.attributes["rows"], dtype)
-                records[["x", "y", "z", "label", "edge_label", "truth"]] = (
-                    *[np.nan] * 3,
-                    -1,
-                    -1,
-                    -1,
-                )
-                for tile in part.tiles:
-                    own = self._score_tile(scene, parts, number, tile, predicted, edges)
-                    truth = np.where(own["labels"] >= 0, self.ids[own["labels"].clip(0)], -1)
-                    values = [*(own["points"] + scene.origin).T, *own["colors"].T]
-                    values += [column[own["nearest"]] for column in columns.values()]
-                    records[own["rows"]] = np.rec.fromarrays([*values, truth], dtype)
-                yield records
+        def records(part: Tiles, on_grid: np.ndarray) -> np.ndarray:
+            stored = part.read(["points", "colors", "labels", "rows"])
+            rows, labels = stored["rows"], self._model_labels(stored["labels"])
+            points = np.full((len(on_grid), 3), np.nan, position)
+            colors, truth = np.zeros(points.shape, np.uint8), np.full(len(points), -1, np.int32)
+            points[rows], colors[rows] = stored["points"] + scene.origin, stored["colors"]
+            truth[rows] = np.where(labels >= 0, self.ids[labels.clip(0)], -1)
+            columns = dict(
+                zip([*"xyz", "red", "green", "blue"], [*points.T, *colors.T], strict=True)
+            )
+            return records_of({**columns, **fields_at(votes, on_grid, self.ids), "truth": truth})
 
-        ply.write_vertices(path, dtype, sum(part.attributes["rows"] for part in parts), chunks())
-
-    def _score_tile(
-        self,
-        scene: Scene,
-        parts: Parts,
-        number: int,
-        tile: np.ndarray,
-        predicted: np.ndarray,
-        edge_scores: np.ndarray,
-    ) -> Fields:
-        """Scores one part's points in a tile, and returns them with their `nearest` grid point."""
-        near = parts.around(tile, self.edge_radius, ["colors", "labels", "rows"])
-        near["nearest"] = nearest_on_grid(scene, near["points"])
-        labelled = near["labels"] >= 0
-        truth = near["labels"] = np.where(
-            labelled, self.lookup[near["labels"].clip(0)], near["labels"]
-        ).astype(np.int32)
-        own = near["inside"] & (near["part"] == number)
-
-        # A point without a class takes the same part in predicted boundaries as in true ones.
-        guess = np.where(labelled, predicted[near["nearest"]], truth)
-        scored = np.flatnonzero(own & labelled)
-        true_edges, boundaries = (
-            ops.edge_labels(near["points"], [len(truth)], labels, self.edge_radius, len(self.ids))
-            .edge_classes.numpy()
-            .take(scored, axis=0)
-            for labels in (truth, guess)
-        )
-        self.scores.confusion.add(truth[scored], guess[scored])
-        self.scores.edges.add(true_edges, edge_scores.take(near["nearest"][scored], axis=0))
-        self.scores.boundaries.add(true_edges, boundaries)
-        return select(near, own)
+        chunks = map(records, scene.parts(), nearest.by_part)
+        first = next(chunks)
+        write_points(path, first.dtype, len(nearest.rows), itertools.chain([first], chunks))

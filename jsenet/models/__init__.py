@@ -2,14 +2,14 @@
 
 from jsenet.models.jsenet.network import JSENet
 from jsenet.models.network import Network
-from jsenet.run import Run
+from jsenet.run import RunRecord
 
 __all__ = ["JSENet", "Network", "build_network"]
 
 
-def build_network(run: Run) -> Network:
+def build_network(record: RunRecord) -> Network:
     """The network of a run, with fresh weights."""
-    config, record = run.config, run.record
+    config = record.config
     network = JSENet(
         len(record.classes), record.neighbor_limits, config.width, config.grid_size, config.model
     )

@@ -21,6 +21,7 @@ class Network(keras.Model):
 
     stage = "joint"
     feature_count: int  # C, known once it is built
+    results: tuple[str, ...]  # those of the RESULTS that it gives
 
     def enter_stage(self, stage: str) -> None:
         """Chooses the parts that run and the weights that are trainable, by a `Stage`'s name."""

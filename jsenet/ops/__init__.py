@@ -10,6 +10,7 @@ from jsenet.ops.geometry import (
     edge_labels,
     grid_subsample,
     radius_neighbors,
+    sample_mesh,
     voxel_majority,
     voxel_mean,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "neighbor_max",
     "neighbor_mean",
     "radius_neighbors",
+    "sample_mesh",
     "upsample",
     "use_backend",
     "voxel_majority",

@@ -20,6 +20,29 @@ class EdgeLabels(NamedTuple):
     is_edge: tf.Tensor  # (N,) bool
 
 
+class MeshSamples(NamedTuple):
+    points: tf.Tensor  # (S, 3) float32, metres
+    corners: tf.Tensor  # (S,) int32: the nearest corner of each sample's triangle
+
+
+def sample_mesh(vertices: TensorLike, triangles: TensorLike, spacing: float) -> MeshSamples:
+    """Evenly spread points on a mesh: `ceil(area / spacing^2)` on each triangle, in their order.
+
+    Args:
+        vertices: (N, 3) float32, metres.
+        triangles: (F, 3) int32 rows of the vertices.
+        spacing: metres.
+    """
+    shapes = Shapes()
+    return MeshSamples(
+        *dispatch.geometry().sample_mesh(
+            shapes.floats("vertices", vertices, "N 3"),
+            shapes.ints("triangles", triangles, "F 3"),
+            shapes.floats("spacing", spacing),
+        )
+    )
+
+
 def grid_subsample(points: TensorLike, lengths: TensorLike, grid_size: float) -> Subsampled:
     """One point for each occupied voxel `floor(point / grid_size)`, in x, y, z order.
 

@@ -24,6 +24,10 @@ def radius_neighbors(*arguments: tf.Tensor) -> tf.Tensor:
     return library().jsenet_radius_neighbors(*arguments)
 
 
+def sample_mesh(*arguments: tf.Tensor) -> Sequence[tf.Tensor]:
+    return library().jsenet_sample_mesh(*arguments)
+
+
 def edge_labels(*arguments: tf.Tensor) -> Sequence[tf.Tensor]:
     return library().jsenet_edge_labels(*arguments)
 
@@ -62,7 +66,7 @@ def batch_norm(
 
 
 # The gradient of JsenetNormalize includes the path through the moments.
-for _name in ("GridSubsample", "RadiusNeighbors", "EdgeLabels", "Moments"):
+for _name in ("GridSubsample", "RadiusNeighbors", "SampleMesh", "EdgeLabels", "Moments"):
     tf.no_gradient(f"Jsenet{_name}")
 
 

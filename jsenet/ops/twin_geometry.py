@@ -135,3 +135,24 @@ def edge_labels(
     is_edge = tf.math.unsorted_segment_max(tf.cast(differs, tf.int32), point, count) > 0
     marks = tf.stack([point, other], axis=1)[tf.gather(is_edge, point) & (other >= 0)]
     return tf.scatter_nd(marks, tf.ones_like(marks[:, 0]), [count, num_classes]) > 0, is_edge
+
+
+def sample_mesh(
+    vertices: tf.Tensor, triangles: tf.Tensor, spacing: tf.Tensor
+) -> Sequence[tf.Tensor]:
+    corners = tf.gather(tf.cast(vertices, tf.float64), triangles)  # (F, 3, 3)
+    sides = corners - corners[:, :1]
+    areas = tf.norm(tf.linalg.cross(sides[:, 1], sides[:, 2]), axis=1) / 2
+    counts = tf.math.ceil(areas / tf.cast(_positive("spacing", spacing), tf.float64) ** 2)
+    fits = tf.reduce_sum(counts) < 5e8, "vertices must be finite and give under 5e8 samples"
+    ends = tf.cumsum(tf.cast(_checked(counts, fits), tf.int64))
+    rows = tf.range(tf.reduce_max(tf.concat([[0], ends], 0)))
+    owners = tf.searchsorted(ends, rows, side="right")
+    # The R2 sequence covers the unit square evenly; its far half is folded onto the triangle.
+    uv = tf.cast((rows[:, None] + 1) * [12664745, 9560333] % 2**24, tf.float64) / 2**24
+    uv = tf.where(uv[:, :1] + uv[:, 1:] > 1, 1 - uv, uv)
+    sides = tf.gather(sides, owners)
+    offsets = uv[:, :1] * sides[:, 1] + uv[:, 1:] * sides[:, 2]
+    nearest = tf.argmin(tf.reduce_sum(tf.square(offsets[:, None] - sides), axis=2), axis=1)
+    points = tf.cast(tf.gather(corners[:, 0], owners) + offsets, tf.float32)
+    return tf.stop_gradient(points), tf.gather(tf.gather(triangles, owners), nearest, batch_dims=1)

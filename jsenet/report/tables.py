@@ -1,7 +1,21 @@
 """Tables for the terminal."""
 
+import csv
+import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+MEANS = {
+    "miou": "mIoU",
+    "overall_accuracy": "accuracy",
+    "mmf": "mMF",
+    "boundary_f": "boundary F-score",
+    "boundary_miou": "boundary mIoU",
+    "inner_miou": "inner mIoU",
+    "coarse_miou": "coarse mIoU",
+    "coarse_mmf": "coarse mMF",
+}
 
 
 def percent(fraction: float | None) -> str:
@@ -22,14 +36,31 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def score_table(metrics: Mapping[str, Any]) -> str:
-    """The per-class scores and their means, from the contents of `metrics.json`."""
-    rows = [[name, percent(c["iou"]), percent(c["mf"])] for name, c in metrics["classes"].items()]
-    means = {
-        "mIoU": "miou",
-        "accuracy": "overall_accuracy",
-        "mMF": "mmf",
-        "boundary F-score": "boundary_f",
-    }
-    last = "   ".join(f"{title} {percent(metrics[key])}" for title, key in means.items())
-    return f"{table([['class', 'IoU %', 'MF %'], *rows])}\n\n{last}"
+def markdown(rows: Sequence[Sequence[str]]) -> str:
+    """The same as a Markdown table."""
+    rows = [[re.sub(r"([\\|<>`*\[\]&])", r"\\\1", printable(cell)) for cell in row] for row in rows]
+    rule = ["---", *["--:"] * (len(rows[0]) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]])
+
+
+def comma_separated(rows: Sequence[Sequence[str]]) -> str:
+    """The same as CSV. A spreadsheet takes no cell for a formula."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [re.sub(r"^[=+\-@]", r"'\g<0>", printable(cell)) for cell in row] for row in rows
+    )
+    return text.getvalue().rstrip("\n")
+
+
+def class_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
+    """The per-class scores, with a header, from the contents of `metrics.json`."""
+    shown = [key for key, mean in (("iou", "miou"), ("mf", "mmf")) if metrics[mean] is not None]
+    rows = [[name, *(percent(c[key]) for key in shown)] for name, c in metrics["classes"].items()]
+    return [["class", *({"iou": "IoU %", "mf": "MF %"}[key] for key in shown)], *rows]
+
+
+def mean_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
+    """The overall scores that this model has."""
+    return [
+        [title, percent(metrics[key])] for key, title in MEANS.items() if metrics[key] is not None
+    ]

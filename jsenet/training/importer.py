@@ -10,19 +10,11 @@ from jsenet import checkpoints
 from jsenet.checkpoints import Checkpoint
 from jsenet.classes import Classes
 from jsenet.config import Config
-from jsenet.data.sources import s3dis
+from jsenet.data.sources import s3dis, scannet
 from jsenet.errors import InputError
 from jsenet.models import JSENet, build_network
 from jsenet.models.jsenet.original import original_names
 from jsenet.run import Run
-
-SCANNET_CLASSES = Classes(
-    ids=(*range(1, 13), 14, 16, 24, 28, 33, 34, 36, 39),
-    names=tuple(
-        "wall floor cabinet bed chair sofa table door window bookshelf picture counter desk "
-        "curtain refrigerator shower_curtain toilet sink bathtub other_furniture".split()
-    ),
-)
 
 # The original can be set to compute other networks. These values are JSENet's.
 _FIXED: dict[str, float | str] = {
@@ -96,7 +88,7 @@ class OriginalResults:
     def classes(self, fallback: Classes | None) -> Classes:
         """The original stores no names. Its two datasets are known; others take `fallback`'s."""
         count = self._number("num_classes")
-        known = {"s3dis": s3dis.CLASSES, "scannet": SCANNET_CLASSES}.get(self._text("dataset"))
+        known = {"s3dis": s3dis.CLASSES, "scannet": scannet.CLASSES}.get(self._text("dataset"))
         for classes in (known, fallback):
             if classes and len(classes) == count:
                 return classes
@@ -105,7 +97,7 @@ class OriginalResults:
 
     def checkpoint(self, run: Run) -> Checkpoint:
         """The newest snapshot's weights, for the network of `run`."""
-        network = build_network(run)
+        network = build_network(run.record)
         assert isinstance(network, JSENet)
         variables = dict(original_names(network))
         try:

@@ -55,7 +55,7 @@ class Trainer:
         assert run.record.point_budget
         self.run, self.config, self.budget = run, run.config, run.record.point_budget
         keras.utils.set_random_seed(self.config.seed)
-        self.network = build_network(run)
+        self.network = build_network(run.record)
         self.cropper = Cropper(scenes, self.config, self.budget)
         # This sampler follows the steps that are done. The stream reads ahead with a fork of it.
         self.sampler = Sampler(scenes, self.config.sphere_radius, self.config.seed)

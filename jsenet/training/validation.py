@@ -26,10 +26,11 @@ class Validation:
             batch = self.cropper.batch(spheres, rng)
             outputs = forward(*(batch[name] for name in INPUTS))
             counted = batch["labels"] >= 0
-            predicted = outputs["class_probabilities"].numpy().argmax(axis=1)
-            scores.confusion.add(batch["labels"][counted], predicted[counted])
-            scores.edges.add(
-                batch["edge_classes"][counted], outputs["edge_scores"].numpy()[counted]
-            )
+            if "class_probabilities" in outputs:
+                predicted = outputs["class_probabilities"].numpy().argmax(axis=1)
+                scores.confusion.add(batch["labels"][counted], predicted[counted])
+            if "edge_scores" in outputs:
+                edges = outputs["edge_scores"].numpy()
+                scores.edges.add(batch["edge_classes"][counted], edges[counted])
         summary = scores.summary([])
         return {name: summary[name] for name in ("miou", "overall_accuracy", "mmf")}

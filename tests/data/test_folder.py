@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from jsenet import InputError
+from jsenet.config import Config
 from jsenet.data.sources import open_dataset
 from tests.support import rgb, write_ply, xyz
 
@@ -13,7 +14,7 @@ IDS = np.array([65, 2, 9, 2], "u1")
 
 def read_first(folder, split="train"):
     data = open_dataset(str(folder), None, folder / ".cache")
-    return data, data.scans(split)[0].parts[0]()
+    return data, data.scans(split, Config())[0].parts[0]()
 
 
 def test_classes_with_gaps_are_found_from_the_files(tmp_path):
@@ -63,6 +64,15 @@ def test_bad_input_is_named(tmp_path, columns, toml, message):
     (tmp_path / "dataset.toml").write_text(toml)
     with pytest.raises(InputError, match=message):
         read_first(tmp_path)
+
+
+def test_other_formats_train_too(tmp_path):
+    (tmp_path / "train").mkdir()
+    (tmp_path / "train" / "README.txt").write_text("Scanned in May.")
+    (tmp_path / "train" / "a.csv").write_text("X;Y;Z;Class\n0,5;1;2;7\n1,5;1;2;4\n")
+    data, cloud = read_first(tmp_path)
+    assert (data.classes.ids, list(cloud.labels)) == ((4, 7), [1, 0])
+    assert_array_equal(cloud.points, [[0.5, 1, 2], [1.5, 1, 2]])
 
 
 def test_a_truncated_file_is_named(tmp_path):

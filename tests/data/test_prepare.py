@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KDTree
 
 from jsenet import InputError, ops
+from jsenet.config import Config
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Cloud, Scan, open_dataset
 from jsenet.data.sources.demo import generate_room
@@ -16,12 +17,12 @@ SETTINGS = TileSettings(0.04, 0.05, 10)
 @pytest.fixture(scope="module")
 def room():
     """Whole millimetres, on both sides of zero, so that many points lie on tile borders."""
-    points, colors, labels = generate_room(0, density=1500)
+    points, colors, labels, _ = generate_room(0, density=1500)
     return Cloud((points - (2, 2, 0)).round(3), colors, labels)
 
 
 def test_tiles_and_parts_leave_no_seam(room, tmp_path):
-    halves = [Cloud(*(field[start::2] for field in room)) for start in (0, 1)]
+    halves = [Cloud(*(field[start::2] for field in room[:3])) for start in (0, 1)]
     scene = scene_of(tmp_path, *halves)
     assert len(scene.grid.tiles) > 8
 
@@ -57,7 +58,7 @@ def test_map_coordinates_keep_their_precision_and_their_floor(room, tmp_path):
     scene = scene_of(tmp_path, far)
     stored = scene.parts()[0].read(["points", "rows"])
     assert_allclose(stored["points"] + scene.origin, far.points[stored["rows"]], rtol=0, atol=1e-5)
-    assert scene.floor + scene.origin[2] == pytest.approx(345.6, abs=0.01)
+    assert scene.floors[0] + scene.origin[2] == pytest.approx(345.6, abs=0.01)
 
 
 def test_an_interrupted_preparation_carries_on(room, tmp_path):
@@ -83,7 +84,7 @@ def test_tiles_are_rebuilt_when_sources_or_settings_change(tmp_path):
         if count:
             line = np.linspace((0, 0, 0), (0.99, 0, 0), count)
             write_ply(tmp_path / "train" / "a.ply", **xyz(line), label=np.zeros(count, "u1"))
-        scans = open_dataset(str(tmp_path), None, tmp_path).scans("train")
+        scans = open_dataset(str(tmp_path), None, tmp_path).scans("train", Config())
         return len(prepare(scans, settings, tmp_path)[0].grid)
 
     assert grid_points(5, SETTINGS) == 5

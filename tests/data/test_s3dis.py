@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from jsenet import InputError
+from jsenet.config import Config
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import open_dataset
 from tests.support import SHARED, needs_shared
@@ -19,7 +21,9 @@ def write_room(area, name, x=0.0, size=(4, 2), objects=("floor_1",)):
 
 
 def scan_names(root, split="test"):
-    return [scan.name for scan in open_dataset("s3dis", root, root / ".cache").scans(split)]
+    return [
+        scan.name for scan in open_dataset("s3dis", root, root / ".cache").scans(split, Config())
+    ]
 
 
 @needs_shared
@@ -32,7 +36,7 @@ def scan_names(root, split="test"):
 )
 def test_the_originals_counts(tmp_path, split, points, edge_points, class_edges, subsampled):
     data = open_dataset("S3DIS", SHARED / "s3dis", tmp_path)
-    (scene,) = prepare(data.scans(split), TileSettings(0.04, 0.02, 13), tmp_path)
+    (scene,) = prepare(data.scans(split, Config()), TileSettings(0.04, 0.02, 13), tmp_path)
     assert (scene.points, scene.edge_points) == (points, edge_points)
     assert tuple(scene.class_edges[[0, 1, 2, 6, 12]]) == class_edges
     assert_allclose(len(scene.grid), subsampled, rtol=0.01)
@@ -52,7 +56,7 @@ def test_stray_files_are_passed_over_and_stairs_are_clutter(tmp_path, caplog):
         (folder / stray).write_bytes(b"\x00\x01")
 
     data = open_dataset("S3DIS", tmp_path, tmp_path)
-    ((read,),) = [scan.parts for scan in data.scans("test")]
+    ((read,),) = [scan.parts for scan in data.scans("test", Config())]
 
     names = [data.classes.names[label] for label in read().labels]
     assert sorted(names) == ["clutter"] * 5 + ["door"] * 5 + ["wall"] * 5
@@ -65,6 +69,17 @@ def test_rooms_in_their_places_are_merged(tmp_path):
         write_room(tmp_path / area, "a")
         write_room(tmp_path / area, "b", x=4)
     assert (scan_names(tmp_path, "train"), scan_names(tmp_path)) == (["Area_1"], ["Area_5"])
+
+
+def test_any_area_can_be_the_test_area(tmp_path):
+    for area in (1, 2, 5):
+        write_room(tmp_path / f"Area_{area}", "a")
+    data, config = open_dataset("S3DIS", tmp_path, tmp_path), Config(test_area=2)
+    assert [scan.name for scan in data.scans("train", config)] == ["Area_1", "Area_5"]
+    assert [scan.name for scan in data.scans("test", config)] == ["Area_2"]
+    assert data.missing("train", config) == ["Area_3", "Area_4", "Area_6"]
+    with pytest.raises(InputError, match="would train on the test area"):
+        data.scans("train", Config(train_on_val=True))
 
 
 def test_rooms_that_were_turned_into_each_other_are_kept_apart(tmp_path, caplog):

@@ -1,6 +1,6 @@
 import json
+import re
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ from jsenet.classes import Classes
 from jsenet.config import Config
 from jsenet.data.sources import Cloud
 from jsenet.data.sources.demo import generate_room
-from jsenet.inference.projection import nearest_on_grid
+from jsenet.inference.projection import Nearest
 from jsenet.inference.testing import match_classes
 from jsenet.inference.voting import cover, vote
 from tests.support import ROOM_IDS, read_ply, scene_of, write_ply
@@ -43,16 +43,21 @@ def test_every_point_gets_its_votes(scene, votes):
     assert seen.min() == votes
 
 
-def test_votes_are_a_true_mean(scene):
-    echo = SimpleNamespace(config=CONFIG, forward=lambda _, features, __: {"echo": features})
-    result = vote(echo, scene, cover(scene, CONFIG, 2), tqdm(disable=True))["echo"]
+def test_votes_are_a_true_mean(scene, tmp_path):
+    def echo(points, features, lengths):
+        return {"echo": features}
+
+    spheres, rows = cover(scene, CONFIG, 2), np.random.default_rng(0).permutation(len(scene.grid))
+    with vote(echo, CONFIG, scene, spheres, tqdm(disable=True), tmp_path) as votes:
+        result = votes.take(rows)["echo"]
     assert_allclose(result[:, 0], 1, atol=1e-5)
-    assert_allclose(result[:, 1:4], scene.grid.read(["colors"])["colors"] / 255, atol=1e-5)
+    assert_allclose(result[:, 1:4], scene.grid.read(["colors"])["colors"][rows] / 255, atol=1e-5)
+    assert not list(tmp_path.iterdir())
 
 
 def test_projection_finds_the_nearest_grid_point(scene, cloud):
     points, grid = cloud.points.astype(np.float32), scene.grid.read(["points"])["points"]
-    distances = np.linalg.norm(grid[nearest_on_grid(scene, points)] - points, axis=1)
+    distances = np.linalg.norm(grid[Nearest(scene).rows] - points, axis=1)
     assert_allclose(distances, KDTree(grid).query(points)[0][:, 0], atol=1e-6)
 
 
@@ -91,7 +96,16 @@ def test_the_newest_run_is_scored_on_the_original_points(run, rooms, cache_dir, 
         for ids in (truth, predicted)
     ]
     assert scores["boundary_f"] == pytest.approx(metrics.f1_score(*edges, average="macro"))
-    assert f"mIoU {100 * scores['miou']:.1f}" in printed.out
+    near = KDTree(points).query_radius(points, 0.1)
+    band = np.array([len(set(truth[rows])) > 1 for rows in near])
+    for name, rows in ("boundary_miou", band), ("inner_miou", ~band):
+        present = np.unique(truth[rows])
+        iou = metrics.jaccard_score(truth[rows], predicted[rows], labels=present, average="macro")
+        assert scores[name] == pytest.approx(iou)
+    assert 0 < scores["coarse_miou"] != scores["miou"]
+    assert 0 < scores["coarse_mmf"] != scores["mmf"]
+    assert re.search(rf"\nmIoU +{100 * scores['miou']:.1f}\n", printed.out)
+    assert (run / "test" / "report.html").read_text().count("<img") == 3
 
 
 def test_a_split_without_labels_is_labelled_and_not_scored(run, rooms, tmp_path, cli):

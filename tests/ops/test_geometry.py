@@ -77,6 +77,33 @@ def test_edge_labels_equals_brute_force(backend, batch, radius, seed, mixed):
     assert_array_equal(edges.edge_classes, np.reshape(classes, (-1, 4)))
 
 
+@given(batch=batches(1), seed=seeds)
+def test_mesh_samples_equal_their_twin(batch, seed):
+    vertices = batch[0]
+    triangles = np.random.default_rng(seed).integers(0, len(vertices) or 1, (len(vertices), 3))
+    triangles = triangles[[len(np.unique(vertices[t], axis=0)) == 3 for t in triangles]][:20]
+    with ops.use_backend("tensorflow"):
+        expected = ops.sample_mesh(vertices, triangles.reshape(-1, 3), 0.0713)
+    actual = ops.sample_mesh(vertices, triangles.reshape(-1, 3), 0.0713)
+    assert_allclose(actual.points, expected.points, atol=1e-7)
+    assert_array_equal(actual.corners, expected.corners)
+
+
+def test_mesh_samples_cover_a_triangle_evenly_and_know_their_corner(backend):
+    vertices = np.array([[9, 9, 9], [0, 0, 1], [2, 0, 1], [0, 1, 1]], np.float32)
+    points, corners = map(np.array, ops.sample_mesh(vertices, [[1, 2, 3]], 1 / 64))
+    assert len(points) == 64**2
+    assert (points[:, 2] == 1).all()
+    assert (points[:, 0] / 2 + points[:, 1] <= 1).all()
+    assert_array_equal(corners, KDTree(vertices).query(points)[1][:, 0])
+    probes = np.random.default_rng(0).dirichlet([1, 1, 1], 2000) @ vertices[1:]
+    assert KDTree(points).query(probes)[0].max() < 1.5 / 64
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        ops.sample_mesh(vertices, [[1, 2, 4]], 0.1)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="under 5e8 samples"):
+        ops.sample_mesh(vertices, [[1, 2, 3]], 1e-6)
+
+
 def test_traced_pyramids_are_equal_on_whole_millimetres():
     points = generate_room(0, density=100).points.round(2).astype(np.float32)
     signature = [tf.TensorSpec((None, 3)), tf.TensorSpec((None,), tf.int32)]

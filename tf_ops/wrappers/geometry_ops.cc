@@ -58,6 +58,28 @@ void RunRadiusNeighbors(const Call& call) {
 }
 JSENET_REGISTER_CPU(RadiusNeighbors);
 
+REGISTER_OP("JsenetSampleMesh")
+    .Input("vertices: float")
+    .Input("triangles: int32")
+    .Input("spacing: float")
+    .Output("points: float")
+    .Output("corners: int32")
+    .SetShapeFn([](InferenceContext* c) {
+      TF_RETURN_IF_ERROR(CheckShapes(c, {{kAny, 3}, {kAny, 3}, {}}));
+      c->set_output(0, c->Matrix(c->UnknownDim(), 3));
+      c->set_output(1, c->Vector(c->UnknownDim()));
+      return absl::OkStatus();
+    });
+
+void RunSampleMesh(const Call& call) {
+  const auto allocate = [&](int64_t count) {
+    return MeshSamples{call.Output(0, {count, 3}), call.Output<int32_t>(1, {count}).data};
+  };
+  SampleMesh(call.Input("vertices", {kAny, 3}), call.Input<int32_t>("triangles", {kAny, 3}),
+             call.Positive("spacing"), allocate, call.Threads());
+}
+JSENET_REGISTER_CPU(SampleMesh);
+
 REGISTER_OP("JsenetEdgeLabels")
     .Input("points: float")
     .Input("lengths: int32")

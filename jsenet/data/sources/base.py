@@ -1,7 +1,7 @@
 """What a dataset has to supply. Its oddities stay on this side."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsenet.classes import Classes
+from jsenet.config import Config
 
 SPLITS = ("train", "val", "test")
 
@@ -17,6 +18,7 @@ class Cloud(NamedTuple):
     points: np.ndarray  # (N, 3) float64, metres, z up
     colors: np.ndarray | None  # (N, 3) uint8
     labels: np.ndarray | None  # (N,) integers: places in the classes, UNLABELLED or UNCONSIDERED
+    triangles: np.ndarray | None = None  # (F, 3) int32: a mesh is learnt from its surface
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Scan:
     sources: Sequence[Path]  # the tiles are rebuilt when one of these files changes
     recipe: Any = None  # or when this JSON value does: whatever else decides what the parts read
     floor: float | None = None  # z of the floor, in metres; by default it is found from the points
+    anchored: bool = False  # Its grid moves with its points, and is not fixed in their coordinates.
 
     @property
     def title(self) -> str:
@@ -40,6 +43,8 @@ class Dataset(ABC):
     classes: Classes
     data_dir: Path | None = None
     preset = "quick"
+    paper_settings: Mapping[str, Any] = {}  # where the paper departs from its settings for S3DIS
+    scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -50,6 +55,14 @@ class Dataset(ABC):
         """What a run stores to find this dataset again."""
         return {"dataset": self.name, "data_dir": self.data_dir and str(self.data_dir.resolve())}
 
+    def missing(self, split: str, config: Config) -> list[str]:
+        """The scenes that belong to the split but are not on disk."""
+        return []
+
+    def submit(self, split: str, labelled: Sequence[Path], folder: Path) -> Path | None:
+        """Turns the labelled scenes into what a benchmark's server takes, if there is one."""
+        return None
+
     @abstractmethod
-    def scans(self, split: str) -> list[Scan]:
+    def scans(self, split: str, config: Config) -> list[Scan]:
         """The scans of "train", "val" or "test", which may be none."""

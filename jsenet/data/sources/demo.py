@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jsenet.classes import Classes
+from jsenet.config import Config
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
 
 CLASSES = Classes.numbered(
@@ -153,7 +154,7 @@ class Demo(Dataset):
     def settings(self) -> dict[str, Any]:
         return {"edge_radius": 0.05}
 
-    def scans(self, split: str) -> list[Scan]:
+    def scans(self, split: str, config: Config) -> list[Scan]:
         first = 100 * SPLITS.index(split)
         return [
             Scan(f"office_{seed}", [functools.partial(generate_room, seed)], [], [_VERSION, seed])

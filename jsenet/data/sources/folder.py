@@ -1,6 +1,7 @@
 """A folder with `train/`, `val/` or `test/` point cloud files, and an optional `dataset.toml`."""
 
 import functools
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,12 @@ from pydantic import PositiveFloat
 
 from jsenet import files
 from jsenet.classes import MOST_CLASSES, UNLABELLED, Classes
+from jsenet.config import Config
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
+from jsenet.data.sources.file import cloud_of
 from jsenet.errors import InputError
-from jsenet.io import fields, ply
+from jsenet.io import READABLE, open_points
+from jsenet.io.base import find
 from jsenet.schema import Record, read_table
 
 _LABEL_FIELDS = [
@@ -20,6 +24,7 @@ _LABEL_FIELDS = [
     for prefix in ("", "scalar_")  # as CloudCompare saves them
     for name in ("label", "labels", "class", "classification", "semantic", "category")
 ]
+_STRAY = re.compile(r"\.|~|(readme|licen[cs]e)\.txt", re.IGNORECASE)
 
 
 class _Description(Record):
@@ -37,7 +42,7 @@ class Folder(Dataset):
         entries = {path.name.lower(): path for path in folder.iterdir()}
         self.files = {split: _cloud_files(entries.get(split)) for split in SPLITS}
         if not any(self.files.values()):
-            raise InputError(f"{folder}: no PLY files in train/, val/ or test/")
+            raise InputError(f"{folder}: no point cloud files in train/, val/ or test/")
         toml = entries.get("dataset.toml")
         self.description = _Description.parse(read_table(toml), toml) if toml else _Description()
         names = self.description.classes or {i: f"class_{i}" for i in self._used_ids(cache_dir)}
@@ -48,7 +53,7 @@ class Folder(Dataset):
     def settings(self) -> dict[str, Any]:
         return self.description.model_dump(include={"edge_radius"}, exclude_none=True)
 
-    def scans(self, split: str) -> list[Scan]:
+    def scans(self, split: str, config: Config) -> list[Scan]:
         labelled = split != "test"
         recipe = [self.description.label_field, self.description.ignore, self.classes.ids, labelled]
         return [
@@ -58,7 +63,8 @@ class Folder(Dataset):
 
     def _used_ids(self, cache_dir: Path) -> list[int]:
         def ids_in(path: Path) -> list[int]:
-            ids = self._ids(ply.read_vertices(path), path, path not in self.files["test"])
+            file = open_points(path)
+            ids = self._ids(file.read(0, file.count), path, path not in self.files["test"])
             return [] if ids is None else np.unique(ids[ids >= 0])[: MOST_CLASSES + 1].tolist()
 
         used: set[int] = set()
@@ -70,9 +76,12 @@ class Folder(Dataset):
     def _ids(self, records: np.ndarray, path: Path, required: bool) -> np.ndarray | None:
         """(N,) int64: the file's class ids, negative for none."""
         wanted = self.description.label_field
-        found = fields.find(records, [wanted] if wanted else _LABEL_FIELDS)
+        found = find(records.dtype, [wanted] if wanted else _LABEL_FIELDS)
         if not found and not required:
             return None
+        # Every LAS file has a classification, so it gives way to a field that someone added.
+        if len(found) > 1 and "classification" in found:
+            found.remove("classification")
         if len(found) != 1:
             problem = f"no field '{wanted}'" if wanted else "no single label field"
             raise InputError(
@@ -85,10 +94,11 @@ class Folder(Dataset):
         return values.astype(np.int64)
 
     def _read(self, path: Path, labelled: bool) -> Cloud:
-        records = ply.read_vertices(path)
-        points, ids = fields.positions(records, path), self._ids(records, path, labelled)
-        return Cloud(
-            points, fields.colors(records), None if ids is None else self._labels(ids, path)
+        file = open_points(path)
+        records = file.read(0, file.count)
+        ids = self._ids(records, path, labelled)
+        return cloud_of(file, records)._replace(
+            labels=None if ids is None else self._labels(ids, path)
         )
 
     def _labels(self, ids: np.ndarray, path: Path) -> np.ndarray:
@@ -104,7 +114,7 @@ class Folder(Dataset):
 
 def _cloud_files(folder: Path | None) -> list[Path]:
     paths = sorted(folder.iterdir()) if folder and folder.is_dir() else []
-    paths = [p for p in paths if p.suffix.lower() == ".ply" and not p.name.startswith(".")]
+    paths = [p for p in paths if p.suffix.lower() in READABLE and not _STRAY.match(p.name)]
     for name, count in Counter(path.stem for path in paths).items():
         if count > 1:
             raise InputError(f"{folder}: {count} files are called {name}; rename all but one")

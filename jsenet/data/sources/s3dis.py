@@ -10,6 +10,7 @@ import numpy as np
 
 from jsenet import files
 from jsenet.classes import Classes
+from jsenet.config import Config
 from jsenet.data.sources.base import Cloud, Dataset, Scan
 from jsenet.errors import InputError
 from jsenet.io.text import read_rows
@@ -75,8 +76,14 @@ def _floors_overlap(rooms: list[_Room]) -> bool:
     return bool((rooms_on_cell > 1).sum() > 0.04 * len(rooms_on_cell))
 
 
+def _areas(split: str, config: Config) -> list[int]:
+    if config.train_on_val:
+        raise InputError("train_on_val would train on the test area, as S3DIS has no other val")
+    return [area for area in AREAS if (area != config.test_area) == (split == "train")]
+
+
 class S3DIS(Dataset):
-    """Area 5 is the test set. It is also "val", since the paper has none: only to watch."""
+    """`test_area` is the test set. It is also "val", since the paper has none: only to watch."""
 
     name = "S3DIS"
     classes = CLASSES
@@ -85,7 +92,6 @@ class S3DIS(Dataset):
     def __init__(self, data_dir: Path, cache_dir: Path) -> None:
         self.data_dir: Path = data_dir
         self.cache_dir = cache_dir
-        self.test_area = 5
         releases = _children(data_dir, "Stanford3dDataset.*") if data_dir.is_dir() else None
         root = releases[0] if releases else data_dir
         folders = _children(root, "Area_[1-6]") if releases is not None else []
@@ -100,9 +106,11 @@ class S3DIS(Dataset):
             _log.warning("%s lacks %s; using the rest", root, ", ".join(missing))
         self._scans_of = functools.cache(self._find_scans)
 
-    def scans(self, split: str) -> list[Scan]:
-        areas = [area for area in AREAS if (area != self.test_area) == (split == "train")]
-        return [scan for area in areas for scan in self._scans_of(area)]
+    def scans(self, split: str, config: Config) -> list[Scan]:
+        return [scan for area in _areas(split, config) for scan in self._scans_of(area)]
+
+    def missing(self, split: str, config: Config) -> list[str]:
+        return [f"Area_{area}" for area in _areas(split, config) if not self._scans_of(area)]
 
     def _find_scans(self, area: int) -> list[Scan]:
         if area not in self.folders:

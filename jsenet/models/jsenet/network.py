@@ -1,5 +1,6 @@
 """The whole network."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from jsenet.layers.pyramid import LEVELS
 from jsenet.models.jsenet import losses
 from jsenet.models.jsenet.refinement import Refinement
 from jsenet.models.jsenet.streams import CASENetStream, EdgeStream, PlainStream
-from jsenet.models.network import COARSE, Network, Tensors
+from jsenet.models.network import COARSE, RESULTS, Network, Tensors
 from jsenet.variants import VARIANTS
 
 
@@ -52,6 +53,7 @@ class JSENet(Network):
         self.encoder = Encoder([width * 2**i for i in range(LEVELS)], grid_size, name="encoder")
         self.variant = variant
         parts = VARIANTS[variant]
+        self.results = tuple(itertools.compress(RESULTS, (parts.region, parts.edge)))
         self.region = PlainStream(num_classes, width, name="region") if parts.region else None
         self.edge: Layer | None = None
         if parts.edge == "enhanced":

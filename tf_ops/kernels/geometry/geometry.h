@@ -33,6 +33,14 @@ void GridSubsample(const Clouds& clouds, float grid_size,
 void RadiusNeighbors(const Clouds& queries, const Clouds& supports, float radius,
                      Matrix<int32_t> table, const ParallelFor& parallel);
 
+// Samples and their nearest corners go to the memory that `allocate` returns for their number.
+struct MeshSamples {
+  Matrix<float> points;
+  int32_t* corners;
+};
+void SampleMesh(Floats vertices, Matrix<const int32_t> triangles, float spacing,
+                const std::function<MeshSamples(int64_t)>& allocate, const ParallelFor& parallel);
+
 // Fills edge_classes (points, classes) and is_edge (one per point).
 void EdgeLabels(const Clouds& clouds, const int32_t* labels, float radius,
                 Matrix<bool> edge_classes, bool* is_edge, const ParallelFor& parallel);

@@ -1,0 +1,80 @@
+"""Print the scores of tested runs side by side.
+
+Example: jsenet compare runs/full runs/segmentation --classes
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from jsenet import metrics
+from jsenet.cli import options
+from jsenet.errors import InputError
+from jsenet.report.tables import MEANS, comma_separated, markdown, percent
+from jsenet.run import Run
+from jsenet.schema import check_version, read_table
+
+
+def define(values: flags.FlagValues) -> None:
+    options.choice(values, "format", ["markdown", "csv"], "markdown (default) or csv")
+    options.switch(values, "classes", "add each class's IoU and MF")
+    options.switch(values, "pool", "add a row for all their points together, as for six folds")
+
+
+def _read_summary(run: Run) -> dict[str, Any]:
+    path = run.folder / "test" / "metrics.json"
+    if not path.is_file():
+        raise InputError(f"{run.folder}: it has no scores yet; run jsenet test on it")
+    summary = read_table(path)
+    check_version(path, summary.get("version"), metrics.VERSION)
+    return summary
+
+
+def _pooled(runs: Sequence[Run], summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Scores from the summed counts, which differ from the mean of the runs' scores."""
+    names = runs[0].record.classes.names
+    scores = metrics.Scores(len(names))
+    for run in runs:
+        if run.record.classes.names != names:
+            raise InputError(f"{run.folder}: its classes differ from those of {runs[0].folder}")
+        scores.add_saved(run.folder / "test" / "counts.npz")
+    scenes = Counter((s["dataset"], scene) for s in summaries for scene in s["scenes"])
+    (_, scene), count = scenes.most_common(1)[0]
+    if count > 1:
+        raise InputError(f"--pool needs runs that were tested apart, but {count} have {scene}")
+    return scores.summary(names)
+
+
+def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
+    if not positional:
+        raise InputError("name the runs to compare (see jsenet compare --help)")
+    runs = [Run.open(Path(argument)) for argument in positional]
+    summaries = [_read_summary(run) for run in runs]
+    titles = [
+        [
+            str(run.folder),
+            run.config.model,
+            str(s["step"]),
+            f"{Path(s['dataset']).name} {s['split']}",
+        ]
+        for run, s in zip(runs, summaries, strict=True)
+    ]
+    if values.pool:
+        summaries.append(_pooled(runs, summaries))
+        titles.append(["pooled", "", "", ""])
+
+    figures = [{title: summary[key] for key, title in MEANS.items()} for summary in summaries]
+    for own, summary in zip(figures, summaries, strict=True) if values.classes else ():
+        for key, title in ("iou", "IoU"), ("mf", "MF"):
+            own |= {f"{name} {title}": scores[key] for name, scores in summary["classes"].items()}
+    every = dict.fromkeys(name for own in figures for name in own)
+    columns = [name for name in every if any(own.get(name) is not None for own in figures)]
+    rows = [
+        title + ["" if own.get(name) is None else percent(own[name]) for name in columns]
+        for title, own in zip(titles, figures, strict=True)
+    ]
+    write = comma_separated if values.format == "csv" else markdown
+    print(write([["run", "model", "steps", "tested on", *columns], *rows]))

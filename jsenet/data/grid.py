@@ -1,0 +1,85 @@
+"""From full-resolution points to the grid that the network sees."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsenet import ops
+from jsenet.config import Config
+from jsenet.data import tiles
+from jsenet.data.floors import find_floors
+from jsenet.data.scene import CELL_VOXELS
+from jsenet.data.tiles import Fields
+
+
+class TileSettings(NamedTuple):
+    """All that tiles depend on, besides their scan."""
+
+    grid_size: float
+    edge_radius: float
+    num_classes: int
+
+    @classmethod
+    def of(cls, config: Config, num_classes: int) -> "TileSettings":
+        return cls(config.grid_size, config.edge_radius, num_classes)
+
+
+def with_edges(fields: Fields, settings: TileSettings) -> Fields:
+    """Adds `edge_classes` (N, K) and `is_edge` (N,) to `points` and their `labels`."""
+    points, labels = fields["points"], fields["labels"].astype(np.int32)
+    edges = ops.edge_labels(points, [len(points)], labels, *settings[1:])
+    return {**fields, **{name: bits.numpy() for name, bits in edges._asdict().items()}}
+
+
+def subsample(fields: Fields, size: float) -> Fields:
+    """The barycentres, with mean `colors` and the majority of `labels` and of any edge bits."""
+    grid = ops.grid_subsample(fields["points"], [len(fields["points"])], size)
+    result = {
+        "points": grid.points.numpy(),
+        "colors": ops.voxel_mean(fields["colors"], grid).numpy().round().astype(np.uint8),
+        "labels": ops.voxel_majority(fields["labels"], grid).numpy().astype(np.int16),
+    }
+    if "is_edge" in fields:
+        # Few points are edges, so only those are counted.
+        rows, voxels = np.flatnonzero(fields["is_edge"]), grid.voxels.numpy()
+        bits = np.column_stack([fields["edge_classes"][rows], np.ones(len(rows), bool)])
+        votes = np.zeros((len(result["points"]), bits.shape[1]), np.int32)
+        edge, column = np.nonzero(bits)
+        np.add.at(votes, (voxels[rows][edge], column), 2)
+        majority = votes > np.bincount(voxels)[:, None]
+        result.update(edge_classes=np.packbits(majority[:, :-1], axis=1), is_edge=majority[:, -1])
+    return result
+
+
+def count(fields: Fields, num_classes: int) -> dict[str, Any]:
+    """What a scene records of its full-resolution points."""
+    return {
+        "points": len(fields["points"]),
+        "edge_points": fields["is_edge"].sum(),
+        "class_points": np.bincount(fields["labels"][fields["labels"] >= 0], minlength=num_classes),
+        "class_edges": fields["edge_classes"][fields["is_edge"]].sum(axis=0),
+    }
+
+
+def write_grid(
+    folder: Path,
+    pieces: Iterable[tuple[np.ndarray, Fields]],
+    grid_size: float,
+    floor: float | None,
+    facts: dict[str, Any],
+) -> None:
+    """Subsamples each tile's points into `grid.h5` and `cells.h5`. `facts` is read at the end."""
+    with tiles.writing_tiles(folder / "grid.h5", grid_size) as grid:
+        z = []
+        with tiles.writing_tiles(folder / "cells.h5", grid_size) as cells:
+            for tile, fields in pieces:
+                grid.append(tile, own := subsample(fields, grid_size))
+                points = own["points"]
+                coarse = ops.grid_subsample(points, [len(points)], CELL_VOXELS * grid_size)
+                counts = np.bincount(coarse.voxels).astype(np.int32)
+                cells.append(tile, {"points": coarse.points.numpy(), "counts": counts})
+                z.append(points[:, 2].copy())
+        floors = find_floors(np.concatenate(z), grid_size) if floor is None else [floor]
+        grid.file.attrs.update(facts, floors=floors)

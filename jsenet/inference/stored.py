@@ -1,0 +1,78 @@
+"""A trained model on disk, as a run or as an export."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jsenet import checkpoints
+from jsenet.errors import InputError
+from jsenet.io.base import parsing
+from jsenet.run import Run, RunRecord
+from jsenet.schema import Record, check_version, read_table
+
+EXPORT_VERSION = 1
+EXPORT_ASSET = "jsenet.json"
+
+
+class Trained(Record):
+    """All that is known of a model but its weights."""
+
+    run: RunRecord
+    step: int
+    stage: str
+    edge_thresholds: list[float | None] | None  # for each class, once a test has found them
+
+
+class ExportRecord(Trained):
+    """The contents of an export's `assets/jsenet.json`."""
+
+    version: int = EXPORT_VERSION
+    weights: list[str]  # the names of the SavedModel's variables `weights/0`, `weights/1`, ...
+
+
+class Stored(NamedTuple):
+    trained: Trained
+    weights: Mapping[str, np.ndarray]
+    origin: Path
+
+
+def read_record(folder: Path) -> RunRecord:
+    """The settings and classes of a run or an export. It does not start TensorFlow."""
+    asset = folder / "assets" / EXPORT_ASSET
+    return _read_asset(asset).run if asset.is_file() else Run.open(folder).record
+
+
+def _read_asset(asset: Path) -> ExportRecord:
+    values = read_table(asset)
+    check_version(asset, values.get("version"), EXPORT_VERSION)
+    return ExportRecord.parse(values, asset)
+
+
+def read_model(folder: Path) -> Stored:
+    asset = folder / "assets" / EXPORT_ASSET
+    return _read_export(folder, asset) if asset.is_file() else _read_run(Run.open(folder))
+
+
+def _read_run(run: Run) -> Stored:
+    checkpoint = checkpoints.latest(run, ("weights",))
+    if checkpoint is None:
+        raise InputError(f"{run.folder}: this run has no checkpoint yet")
+    step, thresholds = checkpoint.step, run.edge_thresholds(checkpoint.step)
+    trained = Trained(run=run.record, step=step, stage=checkpoint.stage, edge_thresholds=thresholds)
+    return Stored(trained, checkpoint.weights, run.checkpoint_path(step))
+
+
+def _read_export(folder: Path, asset: Path) -> Stored:
+    """Only the variables are read. The graph is neither loaded nor run."""
+    import tensorflow as tf
+
+    record = _read_asset(asset)
+    with parsing(folder / "variables", "the variables of an export"):
+        reader = tf.train.load_checkpoint(str(folder / "variables" / "variables"))
+        weights = {
+            name: reader.get_tensor(f"weights/{number}/.ATTRIBUTES/VARIABLE_VALUE")
+            for number, name in enumerate(record.weights)
+        }
+    return Stored(record, weights, folder)

@@ -1,0 +1,96 @@
+"""The report of a test: its table, confusion matrix, edge curves and training curves."""
+
+import base64
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from jsenet.metrics import Scores
+from jsenet.report.pages import write_page
+from jsenet.report.palette import class_colors
+from jsenet.report.tables import MEANS, class_rows, mean_rows, printable
+from jsenet.run import Run
+
+_MOST_NAMED = 30  # With more classes, names would cover the charts.
+
+
+def _confusion(scores: Scores, names: Sequence[str]) -> Figure:
+    counts = scores.confusion.counts
+    figure = Figure((6.5, 5.5), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(
+        100 * counts / counts.sum(1, keepdims=True).clip(1), "Blues", vmin=0, vmax=100
+    )
+    figure.colorbar(image, label="% of the true class")
+    axes.set(xlabel="predicted", ylabel="true")
+    if len(names) <= _MOST_NAMED:
+        axes.set_xticks(range(len(names)), names, rotation=60, ha="right")
+        axes.set_yticks(range(len(names)), names)
+    return figure
+
+
+def _edge_curves(scores: Scores, names: Sequence[str]) -> Figure:
+    figure = Figure((6.5, 5.5), layout="constrained")
+    axes = figure.subplots()
+    present, lines = np.flatnonzero(scores.edges.counts[1].any(axis=1)).tolist(), []
+    for k in present:
+        precision, recall = scores.edges.curve(k)
+        _, steps = np.unique(np.ceil(300 * recall), return_index=True)
+        lines += axes.plot(
+            recall[steps[1:]], precision[steps[1:]], color=class_colors(len(names))[k] / 255
+        )
+    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1))
+    if len(present) <= _MOST_NAMED:
+        figure.legend(lines, [names[k] for k in present], loc="outside right upper", frameon=False)
+    return figure
+
+
+def _training_curves(logs: Path) -> Figure:
+    figure = Figure((13, 4), layout="constrained")
+    loss, scores = figure.subplots(1, 2)
+    for stage, rows in pd.read_csv(logs / "training.csv").groupby("stage", sort=False):
+        smooth = rows["total"].rolling(len(rows) // 50 + 1, min_periods=1).mean()
+        loss.plot(rows["step"], smooth, label=f"{stage} stage")
+    loss.set(xlabel="step", ylabel="loss")
+    loss.legend(frameon=False)
+    if (logs / "validation.csv").exists():
+        rows = pd.read_csv(logs / "validation.csv")
+        for key in rows.columns.intersection(list(MEANS)):
+            scores.plot(rows["step"], 100 * rows[key], marker=".", label=MEANS[key])
+        scores.set(xlabel="step", ylabel="validation, %")
+    scores.set_visible(bool(scores.lines))
+    if scores.lines:
+        scores.legend(frameon=False)
+    return figure
+
+
+def _as_url(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
+def write_report(path: Path, run: Run, summary: Mapping[str, Any], scores: Scores) -> None:
+    names, charts = [printable(name)[:30] for name in summary["classes"]], {}
+    # A `$` in a name is no formula, and the browser draws the letters.
+    plain: Any = {"text.parse_math": False, "svg.fonttype": "none"}
+    with (
+        matplotlib.rc_context(plain),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+    ):
+        if summary["miou"] is not None:
+            charts["Confusion matrix"] = _as_url(_confusion(scores, names))
+        if summary["mmf"] is not None:
+            charts["Edge precision and recall"] = _as_url(_edge_curves(scores, names))
+        if (run.folder / "logs" / "training.csv").exists():
+            charts["Training"] = _as_url(_training_curves(run.folder / "logs"))
+    tables = {"means": mean_rows(summary), "classes": class_rows(summary)}
+    title = run.folder.resolve().name
+    write_page(path, "report.html", title=title, summary=summary, charts=charts, **tables)

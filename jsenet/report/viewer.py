@@ -1,0 +1,90 @@
+"""A page that shows a scan, drawn by deck.gl."""
+
+import base64
+import importlib.metadata
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from jsenet.classes import MOST_CLASSES
+from jsenet.data.sources.file import cloud_of
+from jsenet.errors import InputError
+from jsenet.io import PointFile
+from jsenet.io.base import find
+from jsenet.report.pages import write_page
+from jsenet.report.palette import class_colors
+
+MOST_POINTS = 1_000_000
+
+_TRUTH_FIELDS = ("truth", "input_label", "class", "scalar_label")
+_NO_CLASS = 65535
+
+
+def _library() -> str:
+    """deck.gl, as its makers ship it in pydeck."""
+    bundle = importlib.metadata.distribution("pydeck").locate_file("pydeck/nbextension/static")
+    code = Path(str(bundle), "index.js").read_text(encoding="utf-8")
+    return code.replace("</script", r"<\/script").replace("<!--", r"\x3c!--")
+
+
+def _thinned(file: PointFile) -> np.ndarray:
+    """At most MOST_POINTS records, in a random order, so that any first part is a fair sample."""
+    rng, share = np.random.default_rng(0), min(1, MOST_POINTS / max(file.count, 1))
+    pieces = [r[np.sort(rng.permutation(len(r))[: int(share * len(r))])] for r in file.chunks()]
+    records = np.concatenate(pieces)
+    records = records[np.isfinite(file.positions(records)).all(axis=1)]
+    return records[rng.permutation(len(records))]
+
+
+def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str) -> int:
+    """`names` are by class id, in the order of their colours. Returns how many points it shows."""
+    records = _thinned(file)
+    if not len(records):
+        raise InputError(f"{file.path}: there are no points in it")
+    cloud = cloud_of(file, records, "m", up)
+    low, high = np.percentile(cloud.points, [0.1, 99.9], axis=0, method="nearest")
+    arrays = {
+        "positions": ((cloud.points - (low + high) / 2) / ((high - low).max() or 1)).astype("<f4")
+    }
+    if cloud.colors is not None:
+        arrays["colors"] = cloud.colors
+
+    def numbers(*candidates: str) -> np.ndarray | None:
+        found = [n for n in find(file.dtype, candidates) if file.dtype[n].kind in "iuf"]
+        return np.nan_to_num(records[found[0]], nan=-1, posinf=-1, neginf=-1) if found else None
+
+    ids = {
+        name: values.astype(np.int64)
+        for name, fields in {
+            "label": ["label"],
+            "truth": _TRUTH_FIELDS,
+            "edge_label": ["edge_label"],
+        }.items()
+        if (values := numbers(*fields)) is not None
+    }
+    used = {int(id_) for values in ids.values() for id_ in np.unique(values) if id_ >= 0}
+    if len(used) > MOST_CLASSES:
+        raise InputError(
+            f"{file.path}: it has {len(used):,} different labels, which are not classes"
+        )
+    order = [*names, *sorted(used - set(names))]
+    places = {id_: place for place, id_ in enumerate(order)}
+    for name, values in ids.items():
+        distinct, inverse = np.unique(values, return_inverse=True)
+        arrays[name] = np.array([places.get(i, _NO_CLASS) for i in distinct], "<u2")[inverse]
+    if (edge := numbers("edge")) is not None:
+        arrays["edge"] = edge.astype("<f4")
+
+    scan = {
+        "arrays": {name: base64.b64encode(a.tobytes()).decode() for name, a in arrays.items()},
+        "classes": [
+            {"name": names.get(id_, f"class {id_}"), "color": color, "used": id_ in used}
+            for id_, color in zip(order, class_colors(len(order)).tolist(), strict=True)
+        ],
+        # The slider starts where a tenth of the points are edges.
+        "threshold": 0 if edge is None else float(np.percentile(edge, 90)),
+    }
+    counts = {"shown": len(records), "total": file.count}
+    write_page(path, "viewer.html", title=file.path.name, scan=scan, library=_library(), **counts)
+    return len(records)

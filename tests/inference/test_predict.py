@@ -1,0 +1,156 @@
+import shutil
+
+import laspy
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from jsenet import InputError
+from jsenet.data.sources.demo import generate_room
+from jsenet.inference import model as model_module
+from jsenet.io import base
+from jsenet.report.palette import class_colors
+from tests.support import ROOM_IDS, read_ply, rgb, write_ply, xyz
+
+ROOM = generate_room(7, density=150)
+POINTS, COLORS, TRUTH = ROOM.points.round(3), ROOM.colors, ROOM_IDS[ROOM.labels]
+
+
+@pytest.fixture(scope="module")
+def expected(model):
+    return model.predict(POINTS, COLORS)
+
+
+@pytest.fixture
+def predict(cli, tested, model, monkeypatch):
+    """The command, on a model that is already traced."""
+    monkeypatch.setattr(model_module, "Model", lambda stored: model)
+    return lambda *arguments, **options: cli("predict", *arguments, "--run_dir", tested, **options)
+
+
+@pytest.fixture
+def scan(tmp_path):
+    return write_ply(tmp_path / "scan.ply", **xyz(POINTS), **rgb(COLORS), Label=TRUTH.astype("u1"))
+
+
+def test_a_new_room_is_labelled_in_the_datasets_ids(expected):
+    assert np.mean(expected.labels == TRUTH) > 0.6
+    assert_array_equal(expected.labels, ROOM_IDS[expected.class_probabilities.argmax(axis=1)])
+    assert_allclose(expected.class_probabilities.sum(axis=1), 1, atol=1e-5)
+    assert expected.edge_scores.shape == (len(POINTS), 10)
+
+
+@pytest.mark.parametrize("colors", [COLORS / 255, COLORS.astype("u2"), COLORS.astype("u2") * 257])
+def test_map_coordinates_and_any_colour_range_give_the_same_labels(model, expected, colors):
+    moved = model.predict(POINTS + np.array([612_345.678, 5_654_321.012, 431.7]), colors)
+    assert_array_equal(moved.labels, expected.labels)
+
+
+def test_an_upper_storey_is_labelled_as_well_as_the_ground_floor(model, expected):
+    upper = POINTS + np.array([0, 0, POINTS[:, 2].max() + 1])
+    labels = model.predict(np.r_[POINTS, upper], np.r_[COLORS, COLORS]).labels
+    assert np.mean(labels[len(POINTS) :] == TRUTH) > np.mean(expected.labels == TRUTH) - 0.05
+
+
+def test_odd_points_keep_their_rows(model):
+    odd = [[np.nan, 0, 0], [0, np.inf, 0], [40, 40, 40], [1e7, 0, 0], POINTS[0]]
+    result = model.predict(np.r_[odd, POINTS[:2000]], COLORS[:2005])
+    assert_array_equal(np.flatnonzero(result.labels < 0), [0, 1, 3])
+    assert np.isnan(result.edge_scores[0]).all()
+    assert_array_equal(result.class_probabilities[4], result.class_probabilities[5])
+
+
+def test_one_point_without_colour_is_labelled_and_it_says_so(model, caplog):
+    assert model.predict([[1, 2, 3]]).labels[0] in ROOM_IDS
+    assert "no colour" in caplog.text
+    with pytest.raises(InputError, match=r"colors must have shape \(N, 3\)"):
+        model.predict(POINTS, COLORS[:5])
+
+
+def test_a_file_keeps_its_points_and_gains_four_fields(predict, scan, expected, tmp_path):
+    before = scan.read_bytes()
+    predict(scan, "--output", tmp_path / "out.ply")
+    given, written = read_ply(scan), read_ply(tmp_path / "out.ply")
+    added = ("input_Label", "label", "confidence", "edge", "edge_label")
+    assert written.dtype.names == given.dtype.names[:6] + added
+    assert written[list(written.dtype.names[:7])].tolist() == given.tolist()
+    assert_array_equal(written["label"], expected.labels)
+    assert_array_equal(written["confidence"], expected.class_probabilities.max(axis=1))
+    assert_array_equal(written["edge"], expected.edge_scores.max(axis=1))
+    assert_array_equal(written["edge_label"], ROOM_IDS[expected.edge_scores.argmax(axis=1)])
+    assert scan.read_bytes() == before
+
+
+def test_a_file_in_several_pieces_keeps_its_order(predict, scan, tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "CHUNK_ROWS", 5000)
+    predict(scan, "--output", tmp_path / "out.npz")
+    written = np.load(tmp_path / "out.npz")
+    assert_array_equal(written["x"], POINTS[:, 0])
+    assert np.mean(written["label"] == TRUTH) > 0.6
+
+
+def test_units_and_the_up_axis(predict, expected, tmp_path):
+    lying = 1000 * POINTS[:, [0, 2, 1]] * (1, 1, -1)
+    scan = write_ply(tmp_path / "mm.ply", **xyz(lying), **rgb(COLORS))
+    assert "--units" in predict(scan, "--output", tmp_path / "out.csv", status=1).err
+    predict(scan, "--output", tmp_path / "out.csv", "--units", "MM", "--up", "y")
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert_array_equal(written["label"], expected.labels)
+    assert_allclose(written[["x", "y", "z"]], lying)
+
+
+def test_scores_paint_and_classification_and_then_once_more(predict, scan, expected, tmp_path):
+    predict(scan, "--output", tmp_path / "a.laz", "--scores", "--paint", "--classification")
+    las = laspy.read(tmp_path / "a.laz")
+    assert_array_equal(las.classification, expected.labels)
+    assert_array_equal(las.probability_wall, expected.class_probabilities[:, 2])
+    assert_array_equal(las.edge_floor, expected.edge_scores[:, 1])
+    assert_array_equal(las.green // 257, class_colors(10)[(expected.labels - 2) // 3, 1])
+    assert_array_equal(las.input_green, COLORS[:, 1])
+
+    predict(tmp_path / "a.laz", "--output", tmp_path / "b.las", "--classification")
+    again = laspy.read(tmp_path / "b.las")
+    assert_array_equal(again.input_confidence, las.confidence)
+    assert_array_equal(again.input_classification, las.classification)
+    assert_array_equal(again.classification, again.label)
+
+
+def test_one_file_for_each_class(predict, scan, expected, model, tmp_path):
+    predict(scan, "--output", tmp_path / "classes", "--per_class")
+    for id_, name in zip(model.classes.ids, model.classes.names, strict=True):
+        path, own = tmp_path / "classes" / f"scan_{name}.ply", POINTS[expected.labels == id_]
+        assert_array_equal(read_ply(path)["x"] if path.exists() else [], own[:, 0])
+
+
+def test_edge_points_pass_the_thresholds_of_the_test(predict, scan, expected, model, tmp_path):
+    predict(scan, "--output", tmp_path / "edges.ply", "--edges_only")
+    edges = (expected.edge_scores >= np.array(model.trained.edge_thresholds, float)).any(axis=1)
+    assert 0 < edges.mean() < 1
+    assert_array_equal(read_ply(tmp_path / "edges.ply")["x"], POINTS[edges, 0])
+
+
+def test_edge_points_need_a_test_first(refused, scan, trained, tmp_path):
+    options = ["--run_dir", trained, "--output", tmp_path / "edges.ply", "--edges_only"]
+    assert "run jsenet test" in refused("predict", scan, *options)
+
+
+def test_a_bad_file_does_not_stop_the_rest(predict, tmp_path):
+    (tmp_path / "cut.laz").write_bytes(b"LASF")
+    for name in ("a.xyz", "a.txt"):
+        (tmp_path / name).write_text("1 2 3\n")
+    inputs = [tmp_path / name for name in ("cut.laz", "absent.ply", "a.xyz", "a.txt")]
+    printed = predict(*inputs, "--output", tmp_path / "out", status=1)
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.txt.ply", "a.xyz.ply"]
+    lines = [line for line in printed.err.splitlines() if line.startswith("jsenet: ")]
+    assert [line.split(":")[1].strip() for line in lines[:2]] == list(map(str, inputs[:2]))
+    assert lines[2:] == ["jsenet: 2 of 4 files could not be labelled"]
+
+
+def test_an_input_is_never_overwritten(predict, scan, tmp_path):
+    (tmp_path / "link.ply").symlink_to(scan)
+    other = shutil.copy(scan, tmp_path / "scan_wall.ply")
+    for output in (scan, tmp_path, tmp_path / "link.ply"):
+        assert "would be overwritten" in predict(scan, "--output", output, status=1).err
+    printed = predict(other, "--output", scan, "--per_class", status=1)
+    assert "would be overwritten" in printed.err
