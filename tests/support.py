@@ -45,7 +45,7 @@ def rgb(colors):
 
 
 def write_rooms(folder):
-    for seed, split in enumerate(["train", "train", "val"]):
+    for seed, split in enumerate(["train", "train", "val", "train", "train", "train"]):
         points, colors, labels, _ = demo.generate_room(seed, density=150)
         columns = {
             **xyz(points.astype("f4")),

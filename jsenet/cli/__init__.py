@@ -4,6 +4,7 @@ A module's docstring is its help. Modules import TensorFlow only inside `run`, o
 """
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -92,6 +93,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for class names in any script
     log = logging.getLogger("jsenet")
     log.handlers, log.propagate = [_Console()], False
     log.setLevel(logging.INFO)

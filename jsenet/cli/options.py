@@ -80,7 +80,7 @@ def settings(values: flags.FlagValues, data: Dataset, stored: Config | None = No
     if values.preset or not stored:
         kept = {name: chosen[name] for name in ("model", "seed") if stored}
         preset = (values.preset or data.preset).lower()
-        special = data.paper_settings if preset == "paper" else {}
+        special = data.preset_changes.get(preset, {})
         chosen = {**kept, **config.preset(preset), **special, **data.settings}
     origins = []
     if values.config:

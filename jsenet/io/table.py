@@ -15,6 +15,7 @@ from jsenet.io.base import PointFile, flat_columns, parsing, records_of
 
 _HEAD_LINES = 200
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_COMMENT = re.compile(r"//|#(?![A-Z/0]+[!?]|N/A)")  # but no spreadsheet error, such as #DIV/0!
 _ALIASES = {"easting": "x", "northing": "y", "elevation": "z"}
 _AXIS = re.compile(r"([xyz])\s*(\(m\)|\[m\])?", re.IGNORECASE)
 
@@ -46,29 +47,37 @@ def _names(cells: list[str]) -> list[str] | None:
 
 
 def _find_layout(path: Path) -> _Layout:
+    """The points begin below a header, or else at the first line that is all numbers."""
     with path.open(encoding="utf-8-sig") as stream:
         lines = [line.strip() for line in itertools.islice(stream, _HEAD_LINES)]
-    for number, line in enumerate(lines):
-        for separator in ";\t ," if line[:1] != "#" else "":
-            cells = _split(line, separator)
-            numbers = [cell for cell in cells if _NUMBER.fullmatch(cell) and cell[-1] != ","]
-            if len(numbers) < 3:
-                continue
-            above = [line for line in lines[:number] if line.strip(" ,;\t")]
-            headers = (_names(_split(line.lstrip("/# "), separator)) for line in reversed(above))
-            names = next(filter(None, headers), None)
-            if names or len(numbers) == len([cell for cell in cells if cell]):
-                titles = _split(above[-1], separator) if above and not names else []
-                if len(titles) == len(cells) > 3 and separator != " ":
-                    raise InputError(f"{path}: its header line must name x, y and z")
-                commas = separator != "," and any(
-                    "," in cell and _NUMBER.fullmatch(cell)
-                    for later in lines[number:]
-                    for cell in _split(later, separator)
-                )
-                claimed = int(above[-1]) if above and above[-1].isdecimal() else None
-                return _Layout(number, separator, "," if commas else ".", names, claimed)
+    filled = [number for number, line in enumerate(lines) if line.strip(" ,;\t")]
+    for number, separator in itertools.product(filled, ";\t ,"):
+        cells = [cell for cell in _split(lines[number], separator) if cell]
+        names = _names(_split(lines[number].lstrip("/# "), separator))
+        numeric = len(cells) >= 3 and all(_NUMBER.fullmatch(c) and c[-1] != "," for c in cells)
+        if not names and not numeric:
+            continue
+        first = number
+        if names:
+            # CloudCompare puts the count below its header.
+            rows = (n for n in filled if n > number and not _is_remark(lines[n]))
+            first = next(rows, len(lines))
+        above = [lines[n] for n in filled if n < first]
+        titled = above and not names and separator != " " and not _is_remark(above[-1])
+        if titled and len(list(filter(None, _split(above[-1], separator)))) == len(cells) > 3:
+            raise InputError(f"{path}: its header line must name x, y and z")
+        commas = separator != "," and any(
+            "," in cell and _NUMBER.fullmatch(cell)
+            for line in lines[first:]
+            for cell in _split(line, separator)
+        )
+        claimed = int(above[-1]) if above and above[-1].isdecimal() else None
+        return _Layout(first, separator, "," if commas else ".", names, claimed)
     raise InputError(f"{path}: found no rows of numbers, nor a header line that names x, y and z")
+
+
+def _is_remark(line: str) -> bool:
+    return line.isdecimal() or bool(_COMMENT.match(line))
 
 
 def _could_be_color(columns: pd.DataFrame) -> bool:
@@ -150,7 +159,7 @@ def _without_other_lines(frame: pd.DataFrame, layout: _Layout) -> tuple[pd.DataF
     blank, first, claimed = _blank(frame), frame.iloc[:, 0], layout.claimed
     other = blank.all(axis=1)
     if first.dtype.kind not in "iuf":
-        other |= first.astype(str).str.startswith(("#", "//"))
+        other |= first.astype(str).str.match(_COMMENT)
     if claimed is not None:
         counts = blank.iloc[:, 1:].all(axis=1) & ~other
         claimed += int(pd.to_numeric(first[counts], errors="coerce").sum())

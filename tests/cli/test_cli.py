@@ -54,7 +54,7 @@ def test_mistakes_get_one_line(refused, tmp_path, monkeypatch, arguments, messag
 
 def test_prepare_counts_what_it_found(cli, rooms, cache_dir):
     lines = cli("prepare", "--dataset", rooms, "--cache_dir", cache_dir).out.splitlines()
-    assert [line.split()[:2] for line in lines[1:3]] == [["train", "2"], ["val", "1"]]
+    assert [line.split()[:2] for line in lines[1:3]] == [["train", "5"], ["val", "1"]]
 
 
 def test_users_text_stays_text_in_a_table():

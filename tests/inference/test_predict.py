@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import laspy
@@ -41,6 +42,16 @@ def test_a_new_room_is_labelled_in_the_datasets_ids(expected):
     assert expected.edge_scores.shape == (len(POINTS), 10)
 
 
+def test_it_is_as_accurate_as_testing(model, rooms, tested):
+    room = read_ply(rooms / "val" / "room_2.ply")
+    points, colors = (
+        np.column_stack([room[n] for n in room.dtype.names[i : i + 3]]) for i in (0, 3)
+    )
+    accuracy = np.mean(model.predict(points, colors).labels == room["label"])
+    scores = json.loads((tested / "test" / "metrics.json").read_text())
+    assert accuracy == pytest.approx(scores["overall_accuracy"], abs=0.03)
+
+
 @pytest.mark.parametrize("colors", [COLORS / 255, COLORS.astype("u2"), COLORS.astype("u2") * 257])
 def test_map_coordinates_and_any_colour_range_give_the_same_labels(model, expected, colors):
     moved = model.predict(POINTS + np.array([612_345.678, 5_654_321.012, 431.7]), colors)
@@ -82,12 +93,15 @@ def test_a_file_keeps_its_points_and_gains_four_fields(predict, scan, expected, 
     assert scan.read_bytes() == before
 
 
-def test_a_file_in_several_pieces_keeps_its_order(predict, scan, tmp_path, monkeypatch):
-    monkeypatch.setattr(base, "CHUNK_ROWS", 5000)
+def test_a_file_in_several_pieces_keeps_its_order(predict, expected, tmp_path, monkeypatch):
+    # The grid hangs on the middle of the first piece, so that piece is the whole room here.
+    monkeypatch.setattr(base, "CHUNK_ROWS", len(POINTS))
+    again = np.r_[np.arange(len(POINTS)), np.random.default_rng(0).permutation(len(POINTS))]
+    scan = write_ply(tmp_path / "twice.ply", **xyz(POINTS[again]), **rgb(COLORS[again]))
     predict(scan, "--output", tmp_path / "out.npz")
     written = np.load(tmp_path / "out.npz")
-    assert_array_equal(written["x"], POINTS[:, 0])
-    assert np.mean(written["label"] == TRUTH) > 0.6
+    assert_array_equal(written["x"], POINTS[again, 0])
+    assert_array_equal(written["label"], expected.labels[again])
 
 
 def test_units_and_the_up_axis(predict, expected, tmp_path):

@@ -75,6 +75,8 @@ def test_pts_may_hold_several_scans_and_points_that_are_not_finite(tmp_path):
         ("1 2 3 9 8 7 2\n", "colour could start at column 4 or 5"),
         ("1 2 3\n4 5\n", "point 2 has no number for z"),
         ("x,y,z\n1,2,3\n4,five,6\n", "point 2 has no number for y"),
+        ("1 2 3\n#DIV/0! 5 6\n", "point 2 has no number for x"),
+        ("x,y,z\n#N/A,2,3\n1,5,6\n", "point 1 has no number for x"),
         ("1 2 3\n4 5 6 7\n", "line 2"),
         ("3\n1 2 3\n", "claims 3 points, but has 1"),
         ("hello\n", "no rows of numbers"),

@@ -43,7 +43,7 @@ class Dataset(ABC):
     classes: Classes
     data_dir: Path | None = None
     preset = "quick"
-    paper_settings: Mapping[str, Any] = {}  # where the paper departs from its settings for S3DIS
+    preset_changes: Mapping[str, Mapping[str, Any]] = {}  # where a preset differs on this data
     scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
 
     @property

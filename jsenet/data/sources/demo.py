@@ -1,6 +1,7 @@
 """Generated offices, for trying jsenet without a download."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -149,6 +150,9 @@ def generate_room(seed: int, density: float = 1200) -> Cloud:
 class Demo(Dataset):
     name = "demo"
     classes = CLASSES
+    preset_changes: Mapping[str, Mapping[str, Any]] = {
+        "quick": {"epochs": 12, "refine_epochs": 4, "votes": 1}
+    }
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -93,13 +93,15 @@ class ScanNet(Dataset):
     name = "ScanNet"
     classes = CLASSES
     preset = "paper"
-    paper_settings: Mapping[str, Any] = {
-        "use_height": False,
-        "batch_spheres": 6,
-        "steps_per_epoch": 600,
-        "checkpoint_steps": 600,
-        "scale_range": 0.1,
-        "color_dropout": 0.0,
+    preset_changes: Mapping[str, Mapping[str, Any]] = {
+        "paper": {
+            "use_height": False,
+            "batch_spheres": 6,
+            "steps_per_epoch": 600,
+            "checkpoint_steps": 600,
+            "scale_range": 0.1,
+            "color_dropout": 0.0,
+        }
     }
     scored_splits = ("val",)
 
