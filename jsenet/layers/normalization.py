@@ -36,6 +36,15 @@ class BatchNorm(Layer):
         self.moving_mean = self.add_weight(initializer="zeros", name="moving_mean", **moving)
         self.moving_variance = self.add_weight(initializer="ones", name="moving_variance", **moving)
 
+    def forget_start(self) -> None:
+        """After the first batch, makes the moving statistics that batch's own.
+
+        Otherwise their arbitrary start, 0 and 1, takes hundreds of steps to fade.
+        """
+        rate = 1 - self.momentum
+        self.moving_mean.assign(self.moving_mean / rate)
+        self.moving_variance.assign(tf.nn.relu(self.moving_variance - self.momentum) / rate)
+
     def call(
         self, features: tf.Tensor, shortcut: tf.Tensor | None = None, training: bool = False
     ) -> tf.Tensor:

@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from jsenet.layers import BatchNorm
+
 Tensors = dict[str, tf.Tensor]
 RESULTS = ("class_probabilities", "edge_scores")
 COARSE = "coarse_"  # Before a result's name: what it was before the refinement.
@@ -45,6 +47,12 @@ class Network(keras.Model):
             return {name: outputs[name] for name in names if name in outputs}
 
         return forward
+
+    def forget_start(self) -> None:
+        """`BatchNorm.forget_start` for the layers that are trainable."""
+        for layer in self._flatten_layers():
+            if isinstance(layer, BatchNorm) and layer.trainable:
+                layer.forget_start()
 
     def named_weights(self) -> dict[str, Any]:
         """Each variable under its name in checkpoints, such as `stem/conv/kernel`."""

@@ -112,6 +112,8 @@ class Trainer:
                     f"{self.run.folder}: the loss is not finite at step {self.step + 1}; "
                     "start a new run with a lower learning_rate"
                 )
+            if self.step == stage.start:
+                self.network.forget_start()
             self.sampler.next_batch(self.budget)
             self.step += 1
             figures = {"learning_rate": rate, "points": len(batch["points"]), **losses}

@@ -75,6 +75,13 @@ def test_batch_norm_equals_keras(backend, pyramid):
     assert_array_equal(ours.get_weights(), before)
 
 
+def test_batch_norm_can_start_from_its_first_batch(pyramid):
+    layer, x = layers.BatchNorm(), 3 * features(pyramid) + 1
+    expected = layer(x, training=True)
+    layer.forget_start()
+    assert_allclose(layer(x), expected, atol=1e-5)
+
+
 def test_kernel_points_are_spread_turned_and_seeded():
     keras.utils.set_random_seed(0)
     first, second = draw_kernel_points(2.0), draw_kernel_points(2.0)
