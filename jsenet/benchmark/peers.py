@@ -1,5 +1,8 @@
 """The same work in other libraries, each written the fastest way that we found."""
 
+import contextlib
+import functools
+import tempfile
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -104,7 +107,8 @@ def open3d_ml_forward(batch: Batch, width: int) -> Callable[[], Any]:
 
     classes, limits = batch["edge_classes"].shape[1], batch["neighbor_limits"].tolist()
     blocks = ["simple", "resnetb", *["resnetb_strided", "resnetb"] * 4]
-    network = KPFCNN(
+    build = functools.partial(
+        KPFCNN,
         lbl_values=list(range(classes)),
         num_classes=classes,
         ignored_label_inds=[],
@@ -112,7 +116,10 @@ def open3d_ml_forward(batch: Batch, width: int) -> Callable[[], Any]:
         first_subsampling_dl=GRID_SIZE,
         first_features_dim=2 * width,  # It counts the output of the first bottleneck.
         in_features_dim=batch["features"].shape[1],
-    ).eval()
+    )
+    # It writes its kernel points into the working folder.
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        network = build().eval()
 
     def forward() -> Any:
         fields = pyramid(batch["points"], limits, open3d_search)

@@ -1,6 +1,8 @@
 // What every TensorFlow wrapper needs: checked inputs, outputs, threads and errors.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <cmath>
 #include <condition_variable>
@@ -80,6 +82,7 @@ class Call {
     Check(reusable < 0
               ? context_->allocate_output(index, checked, &tensor)
               : context_->forward_input_or_allocate_output({reusable}, index, checked, &tensor));
+    PreferHugePages(tensor->data(), tensor->TotalBytes());
     return View<T>(*tensor);
   }
 
@@ -132,6 +135,17 @@ class Call {
     std::mutex mutex_;
     std::condition_variable finished_;
   };
+
+  // A large tensor is fresh memory from the system, where faults on small pages can cost more than
+  // the arithmetic. NumPy asks for the same.
+  static void PreferHugePages(void* data, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    constexpr size_t kHugePage = 2 << 20;
+    if (bytes >= 2 * kHugePage && std::align(kHugePage, kHugePage, data, bytes)) {
+      madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+    }
+#endif
+  }
 
   static void Check(const absl::Status& status) {
     if (!status.ok()) throw status;

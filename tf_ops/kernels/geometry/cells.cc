@@ -65,14 +65,6 @@ Lattice::Lattice(double cell_size, std::initializer_list<Floats> clouds) : cell_
   }
 }
 
-int64_t Lattice::Key(const float* point) const {
-  int64_t key = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    key = key * extent_[axis] + int64_t(std::floor(point[axis] / cell_size_) - first_[axis]) + 1;
-  }
-  return key;
-}
-
 Cells::Cells(const Lattice& lattice, Floats points) : order(points.rows) {
   std::vector<int64_t> point_keys(points.rows);
   for (int64_t i = 0; i < points.rows; ++i) point_keys[i] = lattice.Key(points[i]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <initializer_list>
 #include <vector>
 
@@ -18,7 +19,19 @@ class Lattice {
  public:
   Lattice(double cell_size, std::initializer_list<Floats> clouds);
 
-  int64_t Key(const float* point) const;
+  int64_t Key(const float* point) const { return KeyAndLowestCorner(point)[0]; }
+  // With it, the lowest key among the 2 x 2 x 2 cells that are nearest to the point.
+  std::array<int64_t, 2> KeyAndLowestCorner(const float* point) const {
+    std::array<int64_t, 2> keys{};
+    for (int axis = 0; axis < 3; ++axis) {
+      const double place = point[axis] / cell_size_, cell = std::floor(place);
+      const int64_t index = int64_t(cell - first_[axis]) + 1;
+      keys[0] = keys[0] * extent_[axis] + index;
+      keys[1] = keys[1] * extent_[axis] + index - (place - cell < 0.5);
+    }
+    return keys;
+  }
+  int64_t size() const { return extent_[0] * extent_[1] * extent_[2]; }
   int64_t Step(int dx, int dy) const { return (dx * extent_[1] + dy) * extent_[2]; }
 
  private:

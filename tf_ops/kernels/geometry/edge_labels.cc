@@ -13,15 +13,58 @@ int32_t Merge(int32_t a, int32_t b) {
   return b == kUnlabelled || a == b ? a : kMixed;
 }
 
-std::vector<int32_t> CellLabels(const Cells& cells, const int32_t* labels) {
-  std::vector<int32_t> merged(cells.count(), kUnlabelled);
-  for (int64_t cell = 0; cell < cells.count(); ++cell) {
-    for (int32_t i = cells.starts[cell]; i < cells.starts[cell + 1]; ++i) {
-      merged[cell] = Merge(merged[cell], labels[cells.order[i]]);
+// The points of a cloud that may have another label within the radius. Most points lie well inside
+// one class. They are no edges and, by symmetry, make none, so they need no sorting or distances.
+struct Suspects {
+  Suspects(Floats cloud, const int32_t* cloud_labels, float radius, const ParallelFor& parallel) {
+    // A ball touches at most 2 x 2 x 2 of these cells. If the table is smaller than the lattice,
+    // cells share its entries, which only makes more suspects.
+    const double reach = radius * kSearchMargin;
+    const Lattice lattice(2 * reach, {cloud});
+    int64_t size = 1;
+    while (size < std::min({lattice.size(), 8 * cloud.rows, int64_t(1) << 30})) size *= 2;
+    std::vector<int32_t> table(size, kUnlabelled);
+    const Buffer<uint32_t> own(cloud.rows), lowest(cloud.rows);
+    const uint32_t mask = size - 1;
+    constexpr int64_t kPiece = 16384;
+
+    ForEachPiece(parallel, cloud.rows, kPiece, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const auto keys = lattice.KeyAndLowestCorner(cloud[i]);
+        own.data()[i] = keys[0] & mask;
+        lowest.data()[i] = keys[1] & mask;
+      }
+    });
+    for (int64_t i = 0; i < cloud.rows; ++i) {
+      table[own.data()[i]] = Merge(table[own.data()[i]], cloud_labels[i]);
+    }
+    std::vector<char> suspect(cloud.rows);
+    ForEachPiece(parallel, cloud.rows, kPiece, [&](int64_t begin, int64_t end) {
+      uint32_t steps[8];
+      for (int i = 0; i < 8; ++i) steps[i] = lattice.Step(i / 4, i / 2 % 2) + i % 2;
+      for (int64_t i = begin; i < end; ++i) {
+        const int32_t label = cloud_labels[i];
+        bool differs = false;
+        for (uint32_t step : steps) {
+          const int32_t other = table[(lowest.data()[i] + step) & mask];
+          differs |= (other != label) & (other != kUnlabelled);
+        }
+        suspect[i] = differs & (label != kUnlabelled);
+      }
+    });
+    for (int64_t i = 0; i < cloud.rows; ++i) {
+      if (!suspect[i]) continue;
+      rows.push_back(i);
+      labels.push_back(cloud_labels[i]);
+      coordinates.insert(coordinates.end(), cloud[i], cloud[i + 1]);
     }
   }
-  return merged;
-}
+
+  Floats points() const { return {coordinates.data(), int64_t(rows.size()), 3}; }
+
+  std::vector<int32_t> rows, labels;
+  std::vector<float> coordinates;
+};
 
 // Says whether the hits differ in label, and if so marks their classes.
 bool MarkClasses(const Candidates& found, int32_t hits, const int32_t* labels, bool* classes) {
@@ -38,43 +81,32 @@ bool MarkClasses(const Candidates& found, int32_t hits, const int32_t* labels, b
 
 void EdgeLabels(const Clouds& clouds, const int32_t* labels, float radius,
                 Matrix<bool> edge_classes, bool* is_edge, const ParallelFor& parallel) {
+  int unknown = 0;
   for (int64_t i = 0; i < clouds.total_points(); ++i) {
-    Require(labels[i] >= kUnconsidered && labels[i] < edge_classes.cols,
-            "labels must lie between -2 and the last class");
+    unknown |= (labels[i] < kUnconsidered) | (labels[i] >= edge_classes.cols);
   }
+  Require(!unknown, "labels must lie between -2 and the last class");
   std::fill_n(edge_classes.data, edge_classes.size(), false);
   std::fill_n(is_edge, clouds.total_points(), false);
 
-  std::vector<Cells> cells(clouds.count());
-  std::vector<std::vector<int32_t>> cell_labels(clouds.count());
-  parallel(clouds.count(), [&](int64_t i) {
-    cells[i] = Cells(Lattice(radius * kSearchMargin, {clouds[i]}), clouds[i]);
-    cell_labels[i] = CellLabels(cells[i], labels + clouds.start(i));
-  });
-
-  ForEachCellRange(cells, parallel, [&](int64_t cloud, int64_t begin, int64_t end) {
-    const Cells& own = cells[cloud];
+  for (int64_t cloud = 0; cloud < clouds.count(); ++cloud) {
     const int64_t start = clouds.start(cloud);
-    Surroundings surroundings(own, own.keys[begin]);
-    Candidates found;
-    for (int64_t cell = begin; cell < end; ++cell) {
-      // Most cells lie well inside one class, and need no distances at all.
-      const auto& runs = surroundings.Around(own.keys[cell]);
-      int32_t merged = kUnlabelled;
-      for (auto run : runs) {
-        for (int32_t i = run.begin; i < run.end; ++i) merged = Merge(merged, cell_labels[cloud][i]);
+    const Suspects suspects(clouds[cloud], labels + start, radius, parallel);
+    const Floats points = suspects.points();
+    const Cells cells(Lattice(radius * kSearchMargin, {points}), points);
+    ForEachPiece(parallel, cells.count(), 128, [&](int64_t begin, int64_t end) {
+      Surroundings surroundings(cells, cells.keys[begin]);
+      Candidates found;
+      for (int64_t cell = begin; cell < end; ++cell) {
+        found.Gather(cells, points, surroundings.Around(cells.keys[cell]));
+        for (int32_t i = cells.starts[cell]; i < cells.starts[cell + 1]; ++i) {
+          const int64_t point = start + suspects.rows[cells.order[i]];
+          const int32_t hits = found.Search(points[cells.order[i]], radius);
+          is_edge[point] = MarkClasses(found, hits, suspects.labels.data(), edge_classes[point]);
+        }
       }
-      if (merged != kMixed) continue;
-
-      found.Gather(own, clouds[cloud], runs);
-      for (int32_t i = own.starts[cell]; i < own.starts[cell + 1]; ++i) {
-        const int64_t point = start + own.order[i];
-        if (labels[point] == kUnlabelled) continue;
-        const int32_t hits = found.Search(clouds[cloud][own.order[i]], radius);
-        is_edge[point] = MarkClasses(found, hits, labels + start, edge_classes[point]);
-      }
-    }
-  });
+    });
+  }
 }
 
 }  // namespace jsenet
