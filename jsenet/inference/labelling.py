@@ -16,6 +16,7 @@ from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.voting import Votes
 from jsenet.io import PointFile, las, write_points
 from jsenet.io.base import color_fields, find, records_of
+from jsenet.progress import aside
 from jsenet.report.palette import class_colors
 
 _ROWS_AT_ONCE = 250_000
@@ -91,7 +92,9 @@ class LabelledFile:
         return written
 
     def _pieces(self, with_records: bool) -> Iterator[tuple[np.ndarray, Fields]]:
-        for rows, on_grid in zip(self.file.ranges(), self.nearest.by_part, strict=True):
+        for rows, on_grid in zip(
+            aside(self.file.ranges(), "Writing"), self.nearest.by_part, strict=True
+        ):
             records = self.file.read(*rows) if with_records else on_grid
             for begin in range(0, len(on_grid), _ROWS_AT_ONCE):
                 own = slice(begin, begin + _ROWS_AT_ONCE)

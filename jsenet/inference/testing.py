@@ -18,7 +18,7 @@ from jsenet.io import write_points
 from jsenet.io.base import records_of
 from jsenet.metrics import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
-from jsenet.progress import progress
+from jsenet.progress import aside, progress
 
 
 def match_classes(model: Classes, data: Classes) -> tuple[np.ndarray, np.ndarray]:
@@ -60,9 +60,9 @@ class Tester:
         with progress(None, "Voting", "sphere", total=sum(map(len, covers))) as bar:
             for scene, spheres, path in zip(scenes, covers, paths, strict=True):
                 with vote(self._forward, config, scene, spheres, bar, folder) as results:
-                    parts = scene.parts()
-                    nearest = Nearest(scene)
-                    for tile in parts.tiles() if scene.class_points.any() else ():
+                    parts, nearest = scene.parts(), Nearest(scene)
+                    tiles = parts.tiles() if scene.class_points.any() else ()
+                    for tile in aside(tiles, "Scoring"):
                         self._score_tile(parts, tile, nearest, results)
                     self._write(scene, nearest, results, path)
         return paths

@@ -75,12 +75,16 @@ def voxel_mean(values: TensorLike, grid: Subsampled) -> tf.Tensor:
 def voxel_majority(labels: TensorLike, grid: Subsampled) -> tf.Tensor:
     """The commonest of `labels` (N,) in each voxel, the lowest on a tie: (M,) int32."""
     labels, count = tf.cast(labels, tf.int32), tf.shape(grid.points)[0]
-    _, pair_of_point, votes = tf.unique_with_counts(
-        tf.cast(grid.voxels, tf.int64) * 2**32 + tf.cast(labels, tf.int64)
-    )
-    votes = tf.gather(votes, pair_of_point)
-    wins = votes == tf.gather(tf.math.unsorted_segment_max(votes, grid.voxels, count), grid.voxels)
-    return tf.math.unsorted_segment_min(tf.where(wins, labels, tf.int32.max), grid.voxels, count)
+    lowest = tf.math.unsorted_segment_min(labels, grid.voxels, count)
+    # Most voxels have one label, so only the points that differ from the lowest are counted.
+    rows = tf.where(labels != tf.gather(lowest, grid.voxels))[:, 0]
+    voxels, others = tf.gather(grid.voxels, rows), tf.gather(labels, rows)
+    pairs = tf.unique_with_counts(tf.cast(voxels, tf.int64) * 2**32 + tf.cast(others, tf.int64))
+    votes = tf.gather(pairs.count, pairs.idx)
+    most = tf.math.unsorted_segment_max(votes, voxels, count)
+    leaders = tf.where(votes == tf.gather(most, voxels), others, tf.int32.max)
+    for_lowest = tf.math.bincount(grid.voxels) - tf.math.bincount(voxels, minlength=count)
+    return tf.where(most > for_lowest, tf.math.unsorted_segment_min(leaders, voxels, count), lowest)
 
 
 def radius_neighbors(
