@@ -1,6 +1,7 @@
 """Atomic writes, and the cache."""
 
 import hashlib
+import io
 import json
 import logging
 import os
@@ -50,6 +51,35 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         Path(scratch, path.name).replace(path)
 
 
+class DeferringFile(io.FileIO):
+    """A new file that keeps a failure to write, such as a full disk, until its `with` block ends.
+
+    lazrs hides the cause of such an error, and HDF5 crashes when it tries to close after one.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "w+")
+        self.error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0 if self.error else super().truncate(size)
+
+    def __exit__(self, *details: Any) -> None:
+        super().__exit__(*details)
+        if self.error:
+            raise self.error
+
+
 def require_distinct(output: Path | None, inputs: Iterable[Path]) -> None:
     """Refuses an output that is one of the inputs, under whatever name."""
     if output and output.exists() and any(p.exists() and output.samefile(p) for p in inputs):
@@ -66,13 +96,15 @@ def write_json(path: Path, value: Any) -> None:
 
 
 @contextmanager
-def building(folder: Path) -> Iterator[None]:
-    """Keeps other processes out of a folder of the cache, after waiting for any that is in it."""
+def locked(folder: Path, refusal: str | None = None) -> Iterator[None]:
+    """Keeps other writers out of a folder. If one is in it, waits, or fails with the `refusal`."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
+        if refusal:
+            raise InputError(f"{folder}: {refusal}") from None
         _log.info("Waiting for another process that is writing %s", folder)
         lock.acquire()
     try:
@@ -84,7 +116,7 @@ def building(folder: Path) -> Iterator[None]:
 
 def remove_partial_files(folder: Path) -> None:
     """Removes what killed writers left behind. The caller holds the folder's lock."""
-    for path in folder.rglob(".*.partial.*"):
+    for path in folder.glob(".[0-9]*.partial.*"):
         path.unlink()
 
 

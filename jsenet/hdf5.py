@@ -12,8 +12,11 @@ from jsenet import files
 @contextmanager
 def writing(path: Path, version: int) -> Iterator[h5py.File]:
     """The file appears whole or not at all."""
-    # Through a Python file, a full disk is an ordinary OSError.
-    with files.atomic(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
+    with (
+        files.atomic(path) as partial,
+        files.DeferringFile(partial) as raw,
+        h5py.File(raw, "w") as file,
+    ):
         file.attrs["version"] = version
         yield file
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 from pydantic import PositiveInt
 
 from jsenet import files
@@ -98,14 +97,6 @@ def require_unused(folder: Path) -> None:
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
     """Makes this process the only one that trains or imports into a run's folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"{folder}: another process is writing this run") from None
-    try:
+    with files.locked(folder, refusal="another process is writing this run"):
         files.remove_partial_files(folder / "checkpoints")
         yield
-    finally:
-        lock.release()

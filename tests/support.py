@@ -1,5 +1,7 @@
 """Data for the tests."""
 
+import resource
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -90,3 +92,14 @@ def squared_distances(queries, supports):
     """In float32, as the ops round them."""
     dx, dy, dz = np.moveaxis(supports[None] - queries[:, None], -1, 0)
     return dx * dx + dy * dy + dz * dz
+
+
+@contextmanager
+def small_disk(size):
+    """Writing fails beyond this size in any file, as it does on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

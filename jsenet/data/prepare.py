@@ -48,7 +48,7 @@ def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> l
 
         def build(scan: Scan, folder: Path) -> None:
             advance(0)
-            with ops.use_backend(backend), files.building(folder):
+            with ops.use_backend(backend), files.locked(folder):
                 if not (folder / "grid.h5").exists():
                     _Builder(scan, settings, folder, advance).build()
 

@@ -2,18 +2,17 @@
 
 import copy
 import functools
-import io
 import math
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import laspy
 import numpy as np
 import pyproj
 from laspy.vlrs.vlrlist import VLRList
 
+from jsenet import files
 from jsenet.errors import InputError
 from jsenet.io.base import (
     CHUNK_ROWS,
@@ -148,28 +147,6 @@ def _converted(records: np.ndarray, source: PointFile, header: laspy.LasHeader) 
     return known
 
 
-class _RecallingFile(io.FileIO):
-    """Raises its own error again on leaving, since lazrs hides it: a full disk, for one."""
-
-    error: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data).cast("B")
-        size = len(rest)
-        try:
-            while rest:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.error = error
-            raise
-        return size
-
-    def __exit__(self, *details: Any) -> None:
-        super().__exit__(*details)
-        if self.error:
-            raise self.error
-
-
 def write(
     path: Path, dtype: np.dtype, count: int, chunks: Iterable[np.ndarray], source: PointFile | None
 ) -> None:
@@ -200,7 +177,7 @@ def write(
     )
 
     compress = path.suffix.lower() == ".laz"
-    with _RecallingFile(path, "w+") as stream:
+    with files.DeferringFile(path) as stream:
         writer = laspy.LasWriter(stream, header, compress, closefd=False)
         for records in chunks:
             points = laspy.ScaleAwarePointRecord.zeros(len(records), header=header)

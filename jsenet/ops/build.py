@@ -87,7 +87,7 @@ def library_path() -> Path:
     """The shared library of the ops, built first if the cache lacks it."""
     library = files.default_cache_dir() / "ops" / _cache_key() / "jsenet_ops.so"
     if not library.exists():
-        with files.building(library.parent):
+        with files.locked(library.parent):
             if not library.exists():
                 _log.info("Compiling the native ops. This happens once and takes about a minute.")
                 _build(library)

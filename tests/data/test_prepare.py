@@ -9,7 +9,7 @@ from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Cloud, Scan, open_dataset
 from jsenet.data.sources.demo import generate_room
 from jsenet.data.tiles import Tiles, tile_box
-from tests.support import moved, scene_of, write_ply, xyz
+from tests.support import moved, scene_of, small_disk, write_ply, xyz
 
 SETTINGS = TileSettings(0.04, 0.05, 10)
 
@@ -77,6 +77,15 @@ def test_an_interrupted_preparation_carries_on(room, tmp_path):
         (scene,) = prepare([scan], SETTINGS, tmp_path)
     assert reads == [0, 1, 1, 2]
     assert scene.points == 3 * len(room.points)
+
+
+@pytest.mark.parametrize("size", [10, 5000, 1_000_000])
+def test_a_full_disk_is_named_and_preparation_carries_on_after_it(room, tmp_path, capsys, size):
+    ops.backend()  # Neither the build nor pytest's capture may need the disk below.
+    with small_disk(size), pytest.raises(OSError, match=r"too large.*part_00000\.h5"):
+        scene_of(tmp_path, room)
+    assert not list(tmp_path.rglob("*.h5"))
+    assert scene_of(tmp_path, room).points == len(room.points)
 
 
 def test_tiles_are_rebuilt_when_sources_or_settings_change(tmp_path):

@@ -1,7 +1,5 @@
 import csv
 import errno
-import resource
-import signal
 import sys
 
 import laspy
@@ -18,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from jsenet import InputError
 from jsenet.io import WRITABLE, base, open_points, write_points
 from jsenet.io.base import PointFile, records_of
-from tests.support import SHARED, needs_shared, rgb, xyz
+from tests.support import SHARED, needs_shared, rgb, small_disk, xyz
 
 RNG = np.random.default_rng(0)
 POINTS = RNG.uniform(0, 9, (500, 3)).round(3) + np.array([500_000, 5_000_000, 100])
@@ -211,16 +209,7 @@ def test_a_header_that_claims_too_much_is_named(tmp_path, encoding):
 
 @pytest.mark.parametrize("suffix", WRITABLE)
 def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, suffix):
-    handler, limits = (
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
-        resource.getrlimit(resource.RLIMIT_FSIZE),
-    )
-    resource.setrlimit(resource.RLIMIT_FSIZE, (3000, limits[1]))
-    try:
-        with pytest.raises(OSError, match=f"/a{suffix}") as raised:
-            save(tmp_path / f"a{suffix}")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
+    with small_disk(3000), pytest.raises(OSError, match=f"/a{suffix}") as raised:
+        save(tmp_path / f"a{suffix}")
     assert raised.value.errno == errno.EFBIG
     assert not list(tmp_path.iterdir())

@@ -55,9 +55,9 @@
     controller: true,
     initialViewState: {
       target: [0, 0, 0],
-      rotationX: 42,
+      rotationX: 50,
       rotationOrbit: 30,
-      zoom: Math.log2(0.68 * Math.min(byId("view").clientWidth, byId("view").clientHeight)),
+      zoom: Math.log2(0.8 * Math.min(byId("view").clientWidth, byId("view").clientHeight)),
     },
     onInteractionStateChange: ({ isDragging }) => {
       if (moving !== Boolean(isDragging)) {
@@ -76,7 +76,7 @@
         id,
         data: own,
         visible,
-        material: false,
+        material: { ambient: 1, diffuse: 0, specularColor: [0, 0, 0] },
         pointSize: Number(byId("size").value),
       });
     view.setProps({ layers: [layer("all", data, !moving), layer("preview", preview, moving)] });
@@ -132,7 +132,7 @@
     state.threshold = Number(target.value);
     recolor();
   });
-  byId("size").value = Math.min(3, Math.max(1, 650 / Math.sqrt(count)));
+  byId("size").value = Math.min(3, Math.max(0.7, 280 / Math.sqrt(count)));
   byId("size").addEventListener("input", draw);
   recolor();
 })();
