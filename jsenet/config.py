@@ -42,6 +42,7 @@ class Config(Record):
     # Network
     model: str = "jsenet"
     width: int = Field(default=64, ge=2)
+    residual_refinement: bool = False
     use_color: bool = True
     use_height: bool = True
 
@@ -114,6 +115,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
     "quick": {
         "width": 32,
+        "residual_refinement": True,
         "sphere_radius": 1.5,
         "batch_spheres": 2,
         "steps_per_epoch": 50,

@@ -11,7 +11,12 @@ def build_network(record: RunRecord) -> Network:
     """The network of a run, with fresh weights."""
     config = record.config
     network = JSENet(
-        len(record.classes), record.neighbor_limits, config.width, config.grid_size, config.model
+        len(record.classes),
+        record.neighbor_limits,
+        config.width,
+        config.grid_size,
+        config.model,
+        config.residual_refinement,
     )
     network.build({"features": (None, config.feature_count)})
     return network

@@ -60,6 +60,13 @@ def test_one_point_or_no_labels_give_finite_losses(odd, count, label):
     assert (terms["total"] == 0) == bool(label)
 
 
+def test_a_residual_refinement_starts_out_changing_nothing():
+    network = JSENet(3, LIMITS, width=2, residual_refinement=True)
+    outputs = network(inputs(200))
+    for name in ("region", "edge"):
+        assert_array_equal(outputs[f"{name}_s1"], outputs[f"{name}_coarse"])
+
+
 def test_keras_saves_and_loads_it(odd, tmp_path):
     odd.enter_stage("refine")
     odd.save(tmp_path / "network.keras")

@@ -29,6 +29,7 @@ class JSENet(Network):
         width: of the first layer. It doubles at each level.
         grid_size: of the input points, in metres.
         variant: "jsenet", or one of the ablations in `jsenet.variants`, which leave parts out.
+        residual_refinement: the refinement corrects the class logits, and does not replace them.
         stage: "coarse" runs without the refinement; "refine" freezes all but the refinement;
             "joint" runs and trains everything.
     """
@@ -40,6 +41,7 @@ class JSENet(Network):
         width: int = 64,
         grid_size: float = 0.04,
         variant: str = "jsenet",
+        residual_refinement: bool = False,
         stage: str = "joint",
         name: str = "jsenet",
         **kwargs: Any,
@@ -52,6 +54,7 @@ class JSENet(Network):
         self.stem = Simple(width, grid_size, name="stem")
         self.encoder = Encoder([width * 2**i for i in range(LEVELS)], grid_size, name="encoder")
         self.variant = variant
+        self.residual_refinement = residual_refinement
         parts = VARIANTS[variant]
         self.results = tuple(itertools.compress(RESULTS, (parts.region, parts.edge)))
         self.region = PlainStream(num_classes, width, name="region") if parts.region else None
@@ -63,7 +66,7 @@ class JSENet(Network):
         elif parts.edge == "casenet":
             self.edge = CASENetStream(num_classes, name="edge")
         self.refinement = (
-            Refinement(num_classes, width, grid_size, name="refinement")
+            Refinement(num_classes, width, grid_size, residual_refinement, name="refinement")
             if parts.refinement
             else None
         )
@@ -75,6 +78,7 @@ class JSENet(Network):
             "width": self.width,
             "grid_size": self.pyramid.grid_size,
             "variant": self.variant,
+            "residual_refinement": self.residual_refinement,
             "stage": self.stage,
             "name": self.name,
         }

@@ -13,11 +13,15 @@ from jsenet.models.network import Tensors
 class RefinementRound(Layer):
     """From the logits `region` and `edge`, each (N, K), to better ones.
 
-    `edge_map` (N, K) is the `EdgeMap` of `region`.
+    `edge_map` (N, K) is the `EdgeMap` of `region`. The paper corrects the edges but predicts
+    the classes anew. A `residual` round corrects both, and starts out changing nothing.
     """
 
-    def __init__(self, num_classes: int, width: int, grid_size: float, **kwargs: Any) -> None:
+    def __init__(
+        self, num_classes: int, width: int, grid_size: float, residual: bool, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
+        self.residual = residual
         self.region_unet = FusionUNet(grid_size, name="region_unet")
         self.region_head = Head(width, num_classes, name="region_head")
         self.edge_unet = FusionUNet(grid_size, name="edge_unet")
@@ -27,6 +31,8 @@ class RefinementRound(Layer):
         for unet, head in (self.region_unet, self.region_head), (self.edge_unet, self.edge_head):
             unet.build((None, 2 * channels(region_shape)))
             head.build((None, 2 * unet.stem.units))
+            if self.residual:
+                head.logits.kernel.assign(tf.zeros_like(head.logits.kernel))
 
     def call(
         self,
@@ -39,8 +45,9 @@ class RefinementRound(Layer):
         for_region = self.region_unet(tf.concat([region, edge], 1), pyramid, training=training)
         edges = tf.concat([tf.sigmoid(edge), edge_map], 1)
         for_edge = self.edge_unet(edges, pyramid, training=training)
+        classes = self.region_head(for_region, training=training)
         return (
-            self.region_head(for_region, training=training),
+            region + classes if self.residual else classes,
             edge + self.edge_head(for_edge, training=training),
         )
 
@@ -49,10 +56,14 @@ class RefinementRound(Layer):
 class Refinement(Layer):
     """Two rounds on the coarse logits. Gives `region_`, `edge_` and `edge_map_` `s0` and `s1`."""
 
-    def __init__(self, num_classes: int, width: int, grid_size: float, **kwargs: Any) -> None:
+    def __init__(
+        self, num_classes: int, width: int, grid_size: float, residual: bool, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.edge_map = EdgeMap(name="edge_map")
-        self.rounds = [RefinementRound(num_classes, width, grid_size, name=n) for n in ("s0", "s1")]
+        self.rounds = [
+            RefinementRound(num_classes, width, grid_size, residual, name=n) for n in ("s0", "s1")
+        ]
 
     def build(self, region_shape: Shape) -> None:
         for round_ in self.rounds:
