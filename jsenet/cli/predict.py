@@ -30,7 +30,7 @@ def define(values: flags.FlagValues) -> None:
     options.choice(values, "format", formats, "in a folder (default: the input's, or else ply)")
     options.choice(values, "units", list(UNITS), "m, cm, mm or ft (default: the file's, or m)")
     options.choice(values, "up", ["z", "y"], "the axis that points up: z (default) or y")
-    options.votes(values, "1")
+    options.votes(values, "3")
     options.switch(values, "scores", "add every class's probability and edge score")
     options.switch(values, "paint", "colour the points by their class")
     options.switch(values, "classification", "put the label into LAS's classification too")

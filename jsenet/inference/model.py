@@ -26,7 +26,7 @@ from jsenet.progress import progress
 
 _log = logging.getLogger(__name__)
 
-DEFAULT_VOTES = 1
+DEFAULT_VOTES = 3  # the fewest that come within half a point of mIoU of many; see docs/results.md
 
 
 @dataclass(frozen=True)

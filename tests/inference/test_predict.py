@@ -47,7 +47,7 @@ def test_it_is_as_accurate_as_testing(model, rooms, tested):
     points, colors = (
         np.column_stack([room[n] for n in room.dtype.names[i : i + 3]]) for i in (0, 3)
     )
-    accuracy = np.mean(model.predict(points, colors).labels == room["label"])
+    accuracy = np.mean(model.predict(points, colors, votes=1).labels == room["label"])
     scores = json.loads((tested / "test" / "metrics.json").read_text())
     assert accuracy == pytest.approx(scores["overall_accuracy"], abs=0.03)
 

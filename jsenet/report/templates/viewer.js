@@ -57,7 +57,7 @@
       target: [0, 0, 0],
       rotationX: 50,
       rotationOrbit: 30,
-      zoom: Math.log2(0.8 * Math.min(byId("view").clientWidth, byId("view").clientHeight)),
+      zoom: Math.log2(0.64 * Math.min(byId("view").clientWidth, byId("view").clientHeight)),
     },
     onInteractionStateChange: ({ isDragging }) => {
       if (moving !== Boolean(isDragging)) {
@@ -132,7 +132,7 @@
     state.threshold = Number(target.value);
     recolor();
   });
-  byId("size").value = Math.min(3, Math.max(0.7, 280 / Math.sqrt(count)));
+  byId("size").value = Math.min(3, Math.max(0.7, 380 / Math.sqrt(count)));
   byId("size").addEventListener("input", draw);
   recolor();
 })();
