@@ -27,7 +27,7 @@ _SEARCHERS = {
 }
 
 
-def _network(batch: Batch, width: int, **options: str) -> JSENet:
+def _network(batch: Batch, width: int, **options: Any) -> JSENet:
     classes, limits = batch["edge_classes"].shape[1], batch["neighbor_limits"].tolist()
     network = JSENet(classes, limits, width, GRID_SIZE, **options)
     network.build({"features": batch["features"].shape})
