@@ -1,16 +1,23 @@
 # Every target sets up .venv first.
 PYTHON ?= python3
 BIN := .venv/bin
-CXX_FILES := $(shell find tf_ops -name '*.cc' -o -name '*.h')
+CXX_FILES := $(shell find tf_ops -name '*.cc' -o -name '*.h' -o -name '*.cu')
 
-.PHONY: demo test lint format
+.PHONY: demo test sanitize lint format
 
 demo: .venv/installed
 	$(BIN)/jsenet train --dataset demo
 	$(BIN)/jsenet test
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The ops' tests again, on a build of the ops with GCC's sanitizers.
+sanitize: .venv/installed
+	CXX='g++ -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all' \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	$(BIN)/pytest --capture=sys $(addprefix tests/ops/test_,hostile.py features.py geometry.py)
 
 lint: .venv/installed
 	$(BIN)/ruff check

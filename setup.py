@@ -1,4 +1,4 @@
-"""Packaging. The C++ sources ship inside the package and are compiled on first use."""
+"""Packaging. The C++ and CUDA sources ship inside the package and are compiled on first use."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ setup(
     package_data={
         "jsenet": ["py.typed"],
         "jsenet.report": ["templates/*"],
-        "jsenet.tf_ops": ["**/*.h", "**/*.cc"],
+        "jsenet.tf_ops": ["**/*.h", "**/*.cc", "**/*.cu"],
     },
     install_requires=[
         "absl-py>=2.0",
@@ -31,6 +31,7 @@ setup(
         "pandas>=3.1",
         "platformdirs>=4.0",
         "plyfile>=1.1",
+        "psutil>=5.9",
         "pydantic>=2.7",
         "pydeck~=0.9.4",  # for its copy of deck.gl, which the viewer embeds
         "pypcd4>=1.5",
@@ -42,6 +43,7 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
+        "cuda": ["tensorflow[and-cuda]>=2.20"],
         "e57": ["pye57>=0.4.19"],
         "peers": ["open3d-cpu>=0.20"],
         "dev": [
@@ -52,7 +54,9 @@ setup(
             "playwright",
             "pye57>=0.4.19",
             "pytest",
+            "pytest-xdist",
             "ruff~=0.17.8",
+            "types-psutil",
             "types-tqdm",
         ],
     },

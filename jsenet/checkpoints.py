@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,14 @@ class Checkpoint:
     weights: Arrays
     optimizer: Arrays = field(default_factory=dict)
     sampler: Arrays = field(default_factory=dict)
+    seconds: float = 0.0  # of training so far
+    replicas: int = 1  # the batches in each step
+    score: float = 0.0  # in validation, of the best checkpoint
 
 
 _GROUPS = ("weights", "optimizer", "sampler")
+_FIGURES = ("seconds", "replicas", "score")
+_DAMAGE = (OSError, KeyError, RuntimeError)
 
 
 def values_of(variables: Mapping[str, Any]) -> Arrays:
@@ -46,14 +51,22 @@ def assign(variables: Mapping[str, Any], arrays: Arrays, origin: Path) -> None:
         variable.assign(arrays[name])
 
 
-def save(run: Run, checkpoint: Checkpoint) -> None:
-    """Adds a checkpoint to the run, and then removes all but the newest two."""
-    with hdf5.writing(run.checkpoint_path(checkpoint.step), VERSION) as file:
-        file.attrs.update(step=checkpoint.step, stage=checkpoint.stage)
+def _write(path: Path, checkpoint: Checkpoint) -> None:
+    with hdf5.writing(path, VERSION) as file:
+        file.attrs.update({n: getattr(checkpoint, n) for n in ("step", "stage", *_FIGURES)})
         for group in _GROUPS:
             arrays = file.create_group(group)
             for name, array in getattr(checkpoint, group).items():
                 arrays.create_dataset(name, data=array, fletcher32=array.ndim > 0)
+
+
+def save_best(run: Run, checkpoint: Checkpoint, score: float) -> None:
+    _write(run.best_path, replace(checkpoint, optimizer={}, sampler={}, score=score))
+
+
+def save(run: Run, checkpoint: Checkpoint) -> None:
+    """Adds a checkpoint to the run, and then removes all but the newest two."""
+    _write(run.checkpoint_path(checkpoint.step), checkpoint)
     for step in [step for step in run.checkpoint_steps() if step <= checkpoint.step][:-_KEPT]:
         run.checkpoint_path(step).unlink()
 
@@ -66,8 +79,22 @@ def read(path: Path, groups: tuple[str, ...] = _GROUPS) -> Checkpoint:
 
     with hdf5.reading(path) as file:
         check_version(path, int(file.attrs["version"]), VERSION)
-        arrays = {"weights": {}, **{group: arrays_in(file[group]) for group in groups}}
-        return Checkpoint(int(file.attrs["step"]), str(file.attrs["stage"]), **arrays)
+        arrays: dict[str, Any] = {
+            "weights": {},
+            **{group: arrays_in(file[group]) for group in groups},
+        }
+        figures = {name: file.attrs[name].item() for name in _FIGURES if name in file.attrs}
+        return Checkpoint(int(file.attrs["step"]), str(file.attrs["stage"]), **arrays, **figures)
+
+
+def best(run: Run) -> Checkpoint:
+    """The weights that did best in validation."""
+    if not run.best_path.exists():
+        raise InputError(f"{run.folder}: it has no best checkpoint, as it was never validated")
+    try:
+        return read(run.best_path, ("weights",))
+    except _DAMAGE as error:
+        raise InputError(f"{run.best_path}: damaged ({error})") from None
 
 
 def latest(run: Run, groups: tuple[str, ...] = _GROUPS) -> Checkpoint | None:
@@ -77,7 +104,7 @@ def latest(run: Run, groups: tuple[str, ...] = _GROUPS) -> Checkpoint | None:
         path = run.checkpoint_path(step)
         try:
             return read(path, groups)
-        except (OSError, KeyError, RuntimeError) as error:
+        except _DAMAGE as error:
             if step == steps[0]:
                 raise InputError(
                     f"{path}: damaged, and there is no earlier one ({error})"

@@ -1,5 +1,6 @@
-"""The settings of a run, and their presets. docs/settings.md describes each one."""
+"""The settings of a run. docs/settings.md describes each one."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -15,7 +16,7 @@ from pydantic import (
 
 from jsenet.errors import InputError, did_you_mean
 from jsenet.schema import Record
-from jsenet.variants import VARIANTS
+from jsenet.variants import MODELS, PS2_VARIANTS, VARIANTS
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -26,6 +27,7 @@ class Stage(NamedTuple):
     name: str  # "coarse", "refine" or "joint"
     start: int  # the steps done before it
     steps: int
+    epochs: int  # of its schedule, which is spread evenly over the steps
 
     @property
     def end(self) -> int:
@@ -45,11 +47,20 @@ class Config(Record):
     residual_refinement: bool = False
     use_color: bool = True
     use_height: bool = True
+    extra_features: tuple[str, ...] = ()
+    standardize: bool = False
+
+    # Loss
+    dice_loss: bool = False
+    learn_unlabelled: bool = False
 
     # Geometry, in metres
     grid_size: PositiveFloat = 0.04
     edge_radius: PositiveFloat = 0.02
+    crops: Literal["spheres", "blocks", "p1", "p2", "p3"] = "spheres"
     sphere_radius: PositiveFloat = 2.0
+    block_size: PositiveFloat = 1.0
+    block_points: int = Field(default=4096, ge=20)
 
     # Data
     test_area: int = Field(default=5, ge=1, le=6)
@@ -62,19 +73,23 @@ class Config(Record):
 
     # Schedule
     batch_spheres: PositiveInt = 4
-    steps_per_epoch: PositiveInt = 300
+    batch_blocks: int = Field(default=6, ge=2)  # One of PS2-Net's normalisations sees a row each.
+    steps_per_epoch: NonNegativeInt = 300
     epochs: PositiveInt = 350
     refine_epochs: NonNegativeInt = 150
+    steps: NonNegativeInt = 0
+    refine_steps: NonNegativeInt = 0
+    max_minutes: NonNegativeFloat = 0.0
     joint: bool = False
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     # Optimiser
-    optimizer: Literal["sgd", "adamw"] = "sgd"
-    schedule: Literal["exponential", "cosine"] = "exponential"
+    optimizer: Literal["sgd", "adam", "adamw", "muon"] = "sgd"
+    schedule: Literal["exponential", "halving", "cosine", "trapezoid"] = "exponential"
     learning_rate: PositiveFloat = 0.01
     momentum: float = Field(default=0.98, ge=0, lt=1)
     weight_decay: NonNegativeFloat = 1e-3
-    clip_norm: PositiveFloat = 100.0
+    clip_norm: NonNegativeFloat = 100.0
 
     # Watching and testing
     checkpoint_steps: PositiveInt = 300
@@ -84,59 +99,63 @@ class Config(Record):
     @field_validator("model")
     @classmethod
     def _known_model(cls, name: str) -> str:
-        if name not in VARIANTS:
-            raise ValueError(f"unknown model; {did_you_mean(name, VARIANTS)}")
+        if name not in MODELS:
+            raise ValueError(f"unknown model; {did_you_mean(name, MODELS)}")
         return name
 
+    @field_validator("extra_features", mode="before")
+    @classmethod
+    def _field_names(cls, names: Any) -> Any:
+        return re.findall(r"""[^,;\s"'\[\]]+""", names) if isinstance(names, str) else names
+
     @model_validator(mode="after")
-    def _sizes_fit_together(self) -> Self:
-        if self.sphere_radius < 10 * self.grid_size:
-            raise ValueError("sphere_radius must be at least 10 times grid_size")
+    def _settings_fit_together(self) -> Self:
+        if (self.model in PS2_VARIANTS) == (self.crops == "spheres"):
+            raise ValueError(f"the model {self.model} cannot take crops = {self.crops!r}")
+        if self.learn_unlabelled and self.model not in PS2_VARIANTS:
+            raise ValueError("learn_unlabelled is for PS2-Net")
+        if getattr(self, self.size_setting) < 10 * self.grid_size:
+            raise ValueError(f"{self.size_setting} must be at least 10 times grid_size")
         if self.edge_radius > 10 * self.grid_size:
             raise ValueError("edge_radius must be at most 10 times grid_size")
         return self
 
     @property
+    def size_setting(self) -> str:
+        """The name of the setting that says how large a crop is."""
+        return "sphere_radius" if self.crops == "spheres" else "block_size"
+
+    @property
+    def full_resolution(self) -> bool:
+        """Whether the network sees single rooms' original points, as in PS2-Net's protocols."""
+        return self.crops in ("p1", "p2", "p3")
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The columns of the network's `features`."""
+        colors = ["red", "green", "blue"] if self.use_color else []
+        own = {
+            "spheres": ["one", *colors, *["height"] * self.use_height],
+            "p1": [*colors, "x / room", "y / room", "z / room"],
+        }
+        return [*own.get(self.crops, colors), *(f"field {n.lower()}" for n in self.extra_features)]
+
+    @property
     def feature_count(self) -> int:
-        return 1 + 3 * self.use_color + self.use_height
+        return len(self.feature_names)
 
     @property
     def stages(self) -> list[Stage]:
-        first = Stage("joint" if self.joint else "coarse", 0, self.epochs * self.steps_per_epoch)
-        if self.joint or not self.refine_epochs or not VARIANTS[self.model].refinement:
+        has_refinement = self.model in VARIANTS and VARIANTS[self.model].refinement
+        steps = self.steps or self.epochs * self.steps_per_epoch
+        first = Stage("joint" if self.joint else "coarse", 0, steps, self.epochs)
+        if self.joint or not self.refine_epochs or not has_refinement:
             return [first]
-        return [first, Stage("refine", first.end, self.refine_epochs * self.steps_per_epoch)]
+        steps = self.refine_steps or self.refine_epochs * self.steps_per_epoch
+        return [first, Stage("refine", first.end, steps, self.refine_epochs)]
 
     def updated(self, changes: Mapping[str, Any], origin: str = "settings") -> Self:
         return self.parse({**self.model_dump(), **changes}, origin)
-
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {},
-    "quick": {
-        "width": 32,
-        "residual_refinement": True,
-        "sphere_radius": 1.5,
-        "batch_spheres": 2,
-        "steps_per_epoch": 50,
-        "epochs": 40,
-        "refine_epochs": 8,
-        "optimizer": "adamw",
-        "schedule": "cosine",
-        "learning_rate": 0.005,
-        "momentum": 0.9,
-        "weight_decay": 0.01,
-        "checkpoint_steps": 200,
-        "validation_batches": 10,
-        "votes": 3,
-    },
-}
-
-
-def preset(name: str) -> dict[str, Any]:
-    if name.lower() not in PRESETS:
-        raise InputError(f"unknown preset '{name}'; {did_you_mean(name, PRESETS)}")
-    return PRESETS[name.lower()]
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import os
+import secrets
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -28,7 +29,7 @@ def default_cache_dir() -> Path:
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which becomes `path` only once it is complete and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.partial.{path.name}")
+    partial = path.with_name(f".{secrets.randbits(64)}.partial.{path.name}")
     try:
         yield partial
         with partial.open("rb") as written:

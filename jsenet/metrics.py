@@ -1,5 +1,6 @@
 """Scores that are gathered piece by piece, in memory that does not grow with the points."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -107,8 +108,32 @@ def _or_none(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
-class Scores:
-    """Everything that `jsenet test` reports, as counts that add up exactly over scenes and runs.
+class Counts(ABC):
+    """What a test gathers. Its parts have `counts`, which add up exactly over scenes and runs."""
+
+    confusion: Confusion
+
+    def save(self, path: Path) -> None:
+        counts = {name: part.counts for name, part in self._parts().items()}
+        with files.atomic(path) as partial:
+            np.savez_compressed(partial, version=VERSION, **counts)
+
+    def add_saved(self, path: Path) -> None:
+        with parsing(path, "the counts of a test"), np.load(path) as saved:
+            check_version(path, int(saved["version"]), VERSION)
+            for name, part in self._parts().items():
+                part.counts += saved[name]
+
+    @abstractmethod
+    def summary(self, names: Sequence[str]) -> dict[str, Any]:
+        """The contents of `metrics.json`: fractions, and None for what is absent."""
+
+    def _parts(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if hasattr(part, "counts")}
+
+
+class Scores(Counts):
+    """The scores of all points of a scene.
 
     `coarse_` counts are of the outputs before the refinement. `boundary_confusion` holds the points
     within `BOUNDARY_WIDTH` of another class.
@@ -122,19 +147,7 @@ class Scores:
         self.coarse_confusion = Confusion(num_classes)
         self.coarse_edges = EdgeHistogram(num_classes)
 
-    def save(self, path: Path) -> None:
-        counts = {name: part.counts for name, part in vars(self).items()}
-        with files.atomic(path) as partial:
-            np.savez_compressed(partial, version=VERSION, **counts)
-
-    def add_saved(self, path: Path) -> None:
-        with parsing(path, "the counts of a test"), np.load(path) as saved:
-            check_version(path, int(saved["version"]), VERSION)
-            for name, part in vars(self).items():
-                part.counts += saved[name]
-
     def summary(self, names: Sequence[str]) -> dict[str, Any]:
-        """The contents of `metrics.json`: fractions, and None for what is absent."""
         iou, (mf, _) = self.confusion.iou(), self.edges.best()
         inner = Confusion(len(iou))
         inner.counts = self.confusion.counts - self.boundary_confusion.counts
@@ -155,3 +168,38 @@ class Scores:
 
     def edge_thresholds(self) -> list[float | None]:
         return [_or_none(threshold) for threshold in self.edges.best()[1]]
+
+
+class PublishedScores(Counts):
+    """The scores of PS2-Net's paper. One class more, the last, stands for "unannotated"."""
+
+    def __init__(self, num_classes: int, protocol: str) -> None:
+        self.confusion = Confusion(num_classes + 1)
+        self.voxels = Confusion(num_classes + 1)
+        self._protocol = protocol
+
+    def summary(self, names: Sequence[str]) -> dict[str, Any]:
+        def totals(counts: np.ndarray) -> list[np.ndarray]:
+            return [v[:-1] for v in (counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0))]
+
+        def share(hits: np.ndarray, of: np.ndarray) -> float | None:
+            return float(hits.sum() / of.sum()) if of.any() else None
+
+        hits, true, predicted = totals(self.confusion.counts)
+        # A class on an unannotated point is a false positive.
+        iou = _ratio(hits, true + predicted - hits, (true + predicted > 0) & true.any())
+        return Scores(0).summary([]) | {
+            "miou": mean_of_present(iou),
+            "overall_accuracy": share(
+                hits, predicted * true.any() if self._protocol == "p3" else true
+            ),
+            "mean_recall": mean_of_present(_ratio(hits, true, true > 0)),
+            "voxel_accuracy": share(*totals(self.voxels.counts)[:2]),
+            "classes": {
+                name: {"iou": _or_none(iou[k]), "mf": None} for k, name in enumerate(names)
+            },
+        }
+
+
+def new_counts(scoring: str, num_classes: int, crops: str) -> Counts:
+    return PublishedScores(num_classes, crops) if scoring == "published" else Scores(num_classes)

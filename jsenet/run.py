@@ -29,6 +29,7 @@ class RunRecord(Record):
     point_budget: PositiveInt | None = None  # of a training batch; None for an imported run
     dataset: str | None = None  # with data_dir, the default for `--dataset` and `--data_dir`
     data_dir: str | None = None
+    init_from: str | None = None  # the run or export that gave the first weights
 
 
 class _Thresholds(Record):
@@ -82,6 +83,10 @@ class Run:
     def checkpoint_path(self, step: int) -> Path:
         return self.folder / "checkpoints" / f"step_{step:08d}.h5"
 
+    @property
+    def best_path(self) -> Path:
+        return self.folder / "checkpoints" / "best.h5"
+
     def checkpoint_steps(self) -> list[int]:
         """The steps that have a checkpoint, rising."""
         names = (path.name for path in (self.folder / "checkpoints").glob("step_*.h5"))
@@ -98,5 +103,6 @@ def require_unused(folder: Path) -> None:
 def writing(folder: Path) -> Iterator[None]:
     """Makes this process the only one that trains or imports into a run's folder."""
     with files.locked(folder, refusal="another process is writing this run"):
-        files.remove_partial_files(folder / "checkpoints")
+        for name in ("checkpoints", "logs"):
+            files.remove_partial_files(folder / name)
         yield

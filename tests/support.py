@@ -1,5 +1,6 @@
 """Data for the tests."""
 
+import csv
 import resource
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +10,10 @@ import plyfile
 import pytest
 from hypothesis import strategies as st
 
+from jsenet import checkpoints
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Cloud, Scan, demo
+from jsenet.run import Run
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "tests" / "reference"
@@ -18,13 +21,33 @@ SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real scans are not here")
 
 ROOM_IDS = 3 * np.arange(len(demo.CLASSES)) + 2
-TINY = [
-    f"--set={setting}"
-    for setting in (
-        "width=8 grid_size=0.1 sphere_radius=1.5 batch_spheres=2 steps_per_epoch=20 epochs=6 "
-        "refine_epochs=2 checkpoint_steps=40 validation_batches=2 votes=1 learning_rate=0.02"
-    ).split()
-]
+
+
+def settings(text):
+    return [f"--set={setting}" for setting in text.split()]
+
+
+TINY = settings(
+    "width=8 grid_size=0.1 sphere_radius=1.5 batch_spheres=2 steps_per_epoch=20 epochs=6 "
+    "refine_epochs=2 checkpoint_steps=40 validation_batches=2 votes=1 learning_rate=0.02"
+)
+# The network that is quickest to trace.
+LIGHT = settings(
+    "model=ps2net_no_local width=2 grid_size=0.1 block_points=64 optimizer=adamw "
+    "validation_batches=0"
+)
+
+
+def read_log(run, name):
+    with (run / "logs" / f"{name}.csv").open() as stream:
+        return list(csv.DictReader(stream))
+
+
+def assert_same_weights(*runs):
+    first, second = (checkpoints.latest(Run.open(run)) for run in runs)
+    assert first.step == second.step
+    for name, value in first.weights.items():
+        np.testing.assert_array_equal(second.weights[name], value, name)
 
 
 def write_ply(path, **columns):
@@ -48,7 +71,7 @@ def rgb(colors):
 
 def write_rooms(folder):
     for seed, split in enumerate(["train", "train", "val", "train", "train", "train"]):
-        points, colors, labels, _ = demo.generate_room(seed, density=150)
+        points, colors, labels, *_ = demo.generate_room(seed, density=150)
         columns = {
             **xyz(points.astype("f4")),
             **rgb(colors),

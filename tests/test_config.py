@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from jsenet import InputError
-from jsenet.config import PRESETS, Config, parse_assignments
-from jsenet.training.optimizer import learning_rate
+from jsenet import InputError, presets
+from jsenet.config import Config, parse_assignments
+from jsenet.training.schedule import learning_rate
 from tests.support import ROOT
 
 
@@ -22,6 +22,8 @@ def test_text_becomes_typed_values():
         ("grid_size=nan", "finite"),
         ("sphere_radius=0.1", "at least 10 times grid_size"),
         ("width", "key=value"),
+        ("batch_blocks=1", "greater than or equal to 2"),
+        ("crops=p1", "the model jsenet cannot take crops = 'p1'"),
         ("model=segmentaton", "did you mean 'segmentation'?"),
     ],
 )
@@ -31,13 +33,13 @@ def test_bad_settings_are_named(assignment, message):
 
 
 def test_the_papers_schedule_has_two_stages_and_restarts():
-    config = Config(**PRESETS["paper"])
+    config = Config(**presets.JSENET["paper"])
     first, second = config.stages
-    assert (first, second) == (("coarse", 0, 105_000), ("refine", 105_000, 45_000))
+    assert (first, second) == (("coarse", 0, 105_000, 350), ("refine", 105_000, 45_000, 150))
     assert learning_rate(config, first, 299) == 0.01
     assert learning_rate(config, first, 30_000) == pytest.approx(0.001)
     assert learning_rate(config, second, 105_000) == 0.01
-    assert config.updated({"joint": True}).stages == [("joint", 0, 105_000)]
+    assert config.updated({"joint": True}).stages == [("joint", 0, 105_000, 350)]
 
 
 def test_every_setting_is_documented():

@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> None:
         raise app.UsageError(f"{area} exists already")
     with progress(None, "Writing", "point", total=POINTS.value, unit_scale=True) as bar:
         for seed in itertools.takewhile(lambda _: bar.n < POINTS.value, itertools.count()):
-            points, colors, labels, _ = generate_room(seed, DENSITY.value)
+            points, colors, labels, *_ = generate_room(seed, DENSITY.value)
             corner = (LARGEST_ROOM + 0.3) * np.array([*divmod(seed, 8), 0])
             rows = np.hstack([points + corner, np.asarray(colors)])
             for label, name in enumerate(CLASSES.names):

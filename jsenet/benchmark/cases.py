@@ -7,14 +7,23 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from jsenet import ops
+from jsenet import ops, presets
 from jsenet.benchmark import peers
-from jsenet.benchmark.inputs import EDGE_RADIUS, GRID_SIZE, Batch, with_crops
+from jsenet.benchmark.inputs import (
+    BLOCK_POINTS,
+    EDGE_RADIUS,
+    GRID_SIZE,
+    Batch,
+    as_blocks,
+    with_crops,
+)
+from jsenet.benchmark.published_ps2net import PublishedPS2Net
 from jsenet.config import Config
 from jsenet.data.crops import INPUTS, TARGETS
 from jsenet.data.sources import demo
 from jsenet.layers import BuildPyramid
-from jsenet.models import JSENet
+from jsenet.models import JSENet, Network, PS2Net
+from jsenet.models.ps2net import NEIGHBORS
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import trace_step
 
@@ -57,16 +66,41 @@ def dense_flops(batch: Batch, width: int) -> int:
 def forward(batch: Batch, width: int, path: str, variant: str = "jsenet") -> Work:
     if path == "Open3D-ML":
         return peers.open3d_ml_forward(batch, width)
-    traced = _network(batch, width, variant=variant).trace_forward()
-    return functools.partial(traced, *(tf.constant(batch[name]) for name in INPUTS))
+    return _forward_of(_network(batch, width, variant=variant), batch)
+
+
+def _forward_of(network: Network, batch: Batch) -> Work:
+    return functools.partial(network.trace_forward(), *(tf.constant(batch[n]) for n in INPUTS))
+
+
+def _step_of(network: Network, batch: Batch, config: Config) -> Work:
+    tensors = {name: tf.constant(batch[name]) for name in (*INPUTS, *TARGETS) if name in batch}
+    signature = {name: tf.TensorSpec((None, *t.shape[1:]), t.dtype) for name, t in tensors.items()}
+    learn = trace_step(network, Optimizer(config, network), signature, tf.distribute.get_strategy())
+    return lambda: float(learn([tensors], 1e-4, True, tf.zeros(2)).losses["total"])
 
 
 def step(batch: Batch, width: int, path: str, stage: str = "joint") -> Work:
-    network = _network(batch, width, stage=stage)
-    tensors = {name: tf.constant(batch[name]) for name in (*INPUTS, *TARGETS)}
-    signature = {name: tf.TensorSpec((None, *t.shape[1:]), t.dtype) for name, t in tensors.items()}
-    learn = trace_step(network, Optimizer(Config(), network), signature)
-    return lambda: float(learn(tensors, 1e-4)["total"])
+    return _step_of(_network(batch, width, stage=stage), batch, Config())
+
+
+def ps2net(batch: Batch, width: int, path: str, training: bool) -> Work:
+    blocks = as_blocks(batch)
+    network = (PublishedPS2Net if path == "published" else PS2Net)(
+        batch["edge_classes"].shape[1], width
+    )
+    network.build({"features": blocks["features"].shape})
+    config = Config(model="ps2net", **presets.PS2NET["p1"])
+    return _step_of(network, blocks, config) if training else _forward_of(network, blocks)
+
+
+def knn(batch: Batch, width: int, path: str) -> Work:
+    blocks = as_blocks(batch)
+    if path == "cKDTree":
+        clouds = blocks["points"].reshape(-1, BLOCK_POINTS, 3)
+        return lambda: [peers.ckdtree_search(cloud)(cloud, np.inf, NEIGHBORS) for cloud in clouds]
+    traced = tf.function(lambda p, n: ops.knn(p, n, p, n, NEIGHBORS), autograph=False)
+    return functools.partial(traced, tf.constant(blocks["points"]), tf.constant(blocks["lengths"]))
 
 
 def pyramid(batch: Batch, width: int, path: str) -> Work:
@@ -79,7 +113,7 @@ def pyramid(batch: Batch, width: int, path: str) -> Work:
 
 def edge_labels(batch: Batch, width: int, path: str) -> Work:
     """On a generated room that is as dense as S3DIS, since the batch is already subsampled."""
-    points, _, labels, _ = demo.generate_room(0, density=7000)
+    points, _, labels, *_ = demo.generate_room(0, density=7000)
     points, classes = points.astype(np.float32), len(demo.CLASSES)
     labels = np.asarray(labels, np.int32)
     if path == "cKDTree":
@@ -95,5 +129,8 @@ def prepare(work: str, path: str, batch: Batch, crops: int, width: int) -> Work:
         "refine": functools.partial(step, stage="refine"),
         "pyramid": pyramid,
         "edges": edge_labels,
+        "ps2_forward": functools.partial(ps2net, training=False),
+        "ps2_step": functools.partial(ps2net, training=True),
+        "knn": knn,
     }
     return makers[work](with_crops(batch, crops), width, path)

@@ -10,6 +10,7 @@ from jsenet.errors import InputError
 GRID_SIZE = 0.04
 EDGE_RADIUS = 0.02
 CROP_POINTS = 13_000
+BLOCK_POINTS = 4096
 
 Batch = dict[str, np.ndarray]
 
@@ -35,21 +36,23 @@ def read_batch(path: Path) -> Batch:
 def generate_batch() -> Batch:
     """Four crops of generated offices, as large as the paper's and with its 13 classes."""
     from jsenet import ops
-    from jsenet.config import Config
     from jsenet.data import tiles
-    from jsenet.data.crops import input_features
     from jsenet.data.sources.demo import generate_room
 
     crops = []
     for seed in range(4):
-        points, colors, labels, _ = generate_room(seed, density=3000)
+        points, colors, labels, *_ = generate_room(seed, density=3000)
         grid = ops.grid_subsample(points, [len(points)], GRID_SIZE)
         centres, labels = grid.points.numpy(), ops.voxel_majority(labels, grid).numpy()
         edges = ops.edge_labels(centres, grid.lengths, labels, GRID_SIZE, 13)
         room = {
             "points": centres - 1,
-            "features": input_features(
-                ops.voxel_mean(colors, grid).numpy(), centres[:, 2], Config()
+            "features": np.column_stack(
+                [
+                    np.ones(len(centres), np.float32),
+                    ops.voxel_mean(colors, grid) / 255,
+                    centres[:, 2],
+                ]
             ),
             "labels": labels,
             "edge_classes": edges.edge_classes.numpy(),
@@ -68,3 +71,22 @@ def with_crops(batch: Batch, count: int) -> Batch:
     rows = np.arange(lengths.sum()) % len(batch["points"])
     per_point = {n: v[rows] for n, v in batch.items() if n not in ("lengths", "neighbor_limits")}
     return {**batch, **per_point, "lengths": lengths}
+
+
+def as_blocks(batch: Batch) -> Batch:
+    """Of each crop, a draw of 4096 points with the nine columns of PS2-Net's first protocol."""
+    rng, ends = np.random.default_rng(0), np.cumsum(batch["lengths"])
+    draws = (
+        rng.integers(end - n, end, BLOCK_POINTS)
+        for end, n in zip(ends, batch["lengths"], strict=True)
+    )
+    rows = np.concatenate(list(draws))
+    points = batch["points"][rows]
+    return {
+        "points": points,
+        "features": np.column_stack(
+            [batch["features"][rows, 1:4], points / np.ptp(points, axis=0)]
+        ),
+        "labels": batch["labels"][rows],
+        "lengths": np.full(len(ends), BLOCK_POINTS, np.int32),
+    }

@@ -50,6 +50,12 @@ _CASES = [
     *(_Case("pyramid", path) for path in ("native", "twins", "cKDTree", "scikit-learn")),
     _Case("pyramid", "Open3D", needs=("open3d",)),
     *(_Case("edges", path) for path in ("native", "twins", "cKDTree")),
+    *(
+        _Case(work, path, 2)
+        for work in ("ps2_forward", "ps2_step")
+        for path in ("native", "published")
+    ),
+    *(_Case("knn", path, 2) for path in ("native", "twins", "cKDTree")),
 ]
 _HEADLINES = {
     "forward_dense_ratio": ("forward/native/1", "dense_ratio"),

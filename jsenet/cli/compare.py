@@ -33,10 +33,19 @@ def _read_summary(run: Run) -> dict[str, Any]:
     return summary
 
 
+def _scoring(run: Run, summary: dict[str, Any]) -> str:
+    return f" as published ({run.config.crops})" if summary.get("scoring") == "published" else ""
+
+
 def _pooled(runs: Sequence[Run], summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Scores from the summed counts, which differ from the mean of the runs' scores."""
     names = runs[0].record.classes.names
-    scores = metrics.Scores(len(names))
+    scorings = [_scoring(run, summary) for run, summary in zip(runs, summaries, strict=True)]
+    if len(set(scorings)) > 1:
+        raise InputError("--pool needs runs that were scored in the same way")
+    scores = metrics.new_counts(
+        summaries[0].get("scoring", "all"), len(names), runs[0].config.crops
+    )
     for run in runs:
         if run.record.classes.names != names:
             raise InputError(f"{run.folder}: its classes differ from those of {runs[0].folder}")
@@ -58,7 +67,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
             str(run.folder),
             run.config.model,
             str(s["step"]),
-            f"{Path(s['dataset']).name} {s['split']}",
+            f"{Path(s['dataset']).name} {s['split']}{_scoring(run, s)}",
         ]
         for run, s in zip(runs, summaries, strict=True)
     ]
@@ -66,7 +75,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         summaries.append(_pooled(runs, summaries))
         titles.append(["pooled", "", "", ""])
 
-    figures = [{title: summary[key] for key, title in MEANS.items()} for summary in summaries]
+    figures = [{title: summary.get(key) for key, title in MEANS.items()} for summary in summaries]
     for own, summary in zip(figures, summaries, strict=True) if values.classes else ():
         for key, title in ("iou", "IoU"), ("mf", "MF"):
             own |= {f"{name} {title}": scores[key] for name, scores in summary["classes"].items()}

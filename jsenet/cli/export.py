@@ -5,6 +5,7 @@ By default it holds stock ops only, so that TensorFlow or TensorFlow Serving run
 Example: jsenet export --run_dir runs/first --output exported
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ def define(values: flags.FlagValues) -> None:
     options.text(values, "run_dir", "the run (default: the newest under runs/)")
     options.text(values, "output", "a new folder", required=True)
     options.switch(values, "native", "keep the fast ops; loading it then needs jsenet")
+    options.checkpoint(values)
 
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
@@ -27,8 +29,10 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     read_record(folder)
     require_unused(output)
 
+    # On a GPU, products are rounded too coarsely for the comparison with the run.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     from jsenet.inference.export import export
     from jsenet.inference.model import Model
 
-    difference = export(Model(read_model(folder)), output, values.native)
+    difference = export(Model(read_model(folder, values.checkpoint)), output, values.native)
     print(f"Exported to {values.output}. Its results are within {difference:.1g} of the run's.")

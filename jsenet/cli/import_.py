@@ -44,12 +44,14 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     data = options.dataset(values) if values.dataset else None
 
     from jsenet import checkpoints
-    from jsenet.data.calibration import calibrate
+    from jsenet.data.croppers import cropper_of
     from jsenet.data.prepare import TileSettings, prepare
     from jsenet.training.importer import OriginalResults
 
     original = OriginalResults(Path(positional[0]))
-    config = original.config().updated(data.settings if data else {})
+    config = original.config()
+    if data and "edge_radius" in data.settings:
+        config = config.updated({"edge_radius": data.settings["edge_radius"]})
     source = "given" if limits else "default"
     if data and not limits:
         scans = next(filter(None, (data.scans(split, config) for split in SPLITS)), [])
@@ -58,7 +60,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         scenes = prepare(
             scans, TileSettings.of(config, len(data.classes)), options.cache_dir(values)
         )
-        limits, source = calibrate(scenes, config).neighbor_limits, "calibrated"
+        limits, source = cropper_of(scenes, config).calibrate().neighbor_limits, "calibrated"
     record = RunRecord(
         config=config,
         classes=original.classes(data.classes if data else None),

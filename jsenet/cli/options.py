@@ -1,14 +1,16 @@
 """Options that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
-from jsenet import config, files
+from jsenet import config, files, presets
 from jsenet.config import Config
 from jsenet.data.sources import Dataset, open_dataset
 from jsenet.errors import InputError
+from jsenet.inference.stored import CHECKPOINTS
 from jsenet.run import Run
 from jsenet.schema import read_table
 
@@ -28,8 +30,17 @@ def choice(values: flags.FlagValues, name: str, choices: Sequence[str], help_: s
 
 
 def votes(values: flags.FlagValues, default: str) -> None:
-    help_ = f"spheres that see each point, at the least (default: {default})"
+    help_ = f"crops that see each point, at the least (default: {default})"
     flags.DEFINE(flags.IntegerParser(1), "votes", None, help_, values)
+
+
+def checkpoint(values: flags.FlagValues) -> None:
+    parser = flags.EnumParser(CHECKPOINTS, case_sensitive=False)
+    flags.DEFINE(parser, "checkpoint", "last", "last (default), or the best in validation", values)
+
+
+def shard(values: flags.FlagValues, items: str) -> None:
+    text(values, "shard", f"I/N: take every N-th of the {items}, from number I on; I starts at 0")
 
 
 def run_dir(values: flags.FlagValues) -> Path:
@@ -67,29 +78,41 @@ def dataset(values: flags.FlagValues, run: Run | None = None) -> Dataset:
 
 
 def define_settings(values: flags.FlagValues) -> None:
-    text(values, "preset", "paper (default for S3DIS and ScanNet) or quick (default otherwise)")
+    text(values, "model", "jsenet (default), ps2net, or an ablation such as segmentation or edges")
+    text(values, "preset", "paper (default for S3DIS and ScanNet), quick (otherwise), p1, p2 or p3")
     text(values, "config", "a TOML file of settings, over the preset")
     flags.DEFINE_multi_string(
         "set", [], "key=value: one setting, over both (may be repeated)", values
     )
 
 
-def settings(values: flags.FlagValues, data: Dataset, stored: Config | None = None) -> Config:
-    """The preset, or a run's stored settings, and over that the user's."""
-    chosen = stored.model_dump() if stored else {}
-    if values.preset or not stored:
-        kept = {name: chosen[name] for name in ("model", "seed") if stored}
-        preset = (values.preset or data.preset).lower()
-        special = data.preset_changes.get(preset, {})
-        chosen = {**kept, **config.preset(preset), **special, **data.settings}
+def settings(
+    values: flags.FlagValues,
+    data: Dataset,
+    stored: Config | None = None,
+    inherited: Mapping[str, Any] | None = None,
+) -> Config:
+    """The preset with what is `inherited`, or a run's stored settings; and over that the user's."""
+    given: dict[str, Any] = {}
     origins = []
     if values.config:
-        chosen |= read_table(Path(values.config))
+        given |= read_table(Path(values.config))
         origins.append(values.config)
-    assignments = [
-        f"{n}={values[n].value}" for n in ("model", "seed") if n in values and values[n].present
-    ]
-    if assignments := assignments + values.set:
-        chosen |= config.parse_assignments(assignments)
+    options = [n for n in ("model", "seed", "max_minutes") if n in values and values[n].present]
+    if assignments := [f"{name}={values[name].value}" for name in options] + values.set:
+        given |= config.parse_assignments(assignments)
         origins.append("--set")
-    return Config.parse(chosen, " or ".join(origins) or data.name)
+
+    chosen = stored.model_dump() if stored else {}
+    if values.preset or not stored:
+        kept = {name: chosen[name] for name in ("model", "seed", "max_minutes") if stored}
+        model = str({**kept, **(inherited or {}), **given}.get("model", "jsenet"))
+        name, preset = presets.find(model, values.preset or data.preset, data.protocol)
+        chosen = {
+            **kept,
+            **preset,
+            **data.preset_changes(name),
+            **data.settings,
+            **(inherited or {}),
+        }
+    return Config.parse(chosen | given, " or ".join(origins) or data.name)

@@ -17,8 +17,9 @@ from jsenet import cli, files
 from jsenet.cli import options
 from jsenet.data.sources.file import UNITS, require_metres
 from jsenet.errors import InputError
-from jsenet.inference.stored import read_model, read_record
+from jsenet.inference.stored import DEFAULT_VOTES, read_model, read_record
 from jsenet.io import READABLE, WRITABLE, open_points, require_writable
+from jsenet.shards import Shard
 
 _LAS = (".las", ".laz")
 
@@ -30,7 +31,9 @@ def define(values: flags.FlagValues) -> None:
     options.choice(values, "format", formats, "in a folder (default: the input's, or else ply)")
     options.choice(values, "units", list(UNITS), "m, cm, mm or ft (default: the file's, or m)")
     options.choice(values, "up", ["z", "y"], "the axis that points up: z (default) or y")
-    options.votes(values, "3")
+    options.votes(values, str(DEFAULT_VOTES))
+    options.checkpoint(values)
+    options.shard(values, "files")
     options.switch(values, "scores", "add every class's probability and edge score")
     options.switch(values, "paint", "colour the points by their class")
     options.switch(values, "classification", "put the label into LAS's classification too")
@@ -69,15 +72,16 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     inputs = [Path(argument) for argument in positional]
     outputs, folder = _outputs(inputs, values), options.run_dir(values)
     read_record(folder)
+    jobs = Shard.parse(values.shard).of(list(zip(inputs, outputs, strict=True)))
     for output in outputs:
         files.require_distinct(output, inputs)
         if values.classification and output.suffix.lower() not in _LAS:
             raise InputError(f"{output}: --classification is for LAS and LAZ files")
 
     from jsenet.inference.labelling import Extras, LabelledFile, output_paths
-    from jsenet.inference.model import DEFAULT_VOTES, Model
+    from jsenet.inference.model import Model
 
-    model = Model(read_model(folder))
+    model = Model(read_model(folder, values.checkpoint))
     extras = Extras(
         **{field.name: values[field.name].value for field in dataclasses.fields(Extras)}
     )
@@ -89,7 +93,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
             raise InputError(f"{path}: {count} inputs would be written there; label them apart")
 
     failed = 0
-    for path, output in zip(inputs, outputs, strict=True):
+    for path, output in jobs:
         try:
             file = open_points(path)
             if not values.units:
@@ -109,4 +113,4 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
             cli.report(error)
             failed += 1
     if failed:
-        raise InputError(f"{failed} of {len(inputs)} files could not be labelled")
+        raise InputError(f"{failed} of {len(jobs)} files could not be labelled")

@@ -1,4 +1,4 @@
-"""Turn a dataset's raw files into HDF5 tiles.
+"""Turn a dataset's raw files into HDF5 tiles, and say what is in them.
 
 `train` and `test` do this themselves when it is needed.
 
@@ -11,27 +11,27 @@ from absl import flags
 
 from jsenet.cli import options
 from jsenet.data.sources import SPLITS
-from jsenet.report.tables import table
+from jsenet.shards import Shard
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_dataset(values)
     options.define_settings(values)
+    options.shard(values, "scenes")
 
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    data = options.dataset(values)
+    data, shard = options.dataset(values), Shard.parse(values.shard)
     config = options.settings(values, data)
-    splits = {split: scans for split in SPLITS if (scans := data.scans(split, config))}
+    data.check(config)
+    splits = {split: scans for split in SPLITS if (scans := shard.of(data.scans(split, config)))}
 
     from jsenet.data.prepare import TileSettings, prepare
+    from jsenet.report.dataset import describe
 
-    settings = TileSettings.of(config, len(data.classes))
-    rows = [["split", "scenes", "points", "edge points", "grid points"]]
-    for split, scans in splits.items():
-        scenes = prepare(scans, settings, options.cache_dir(values))
-        counts = [(1, scene.points, scene.edge_points, len(scene.grid)) for scene in scenes]
-        rows.append([split, *(f"{sum(column):,}" for column in zip(*counts, strict=True))])
-    print(table(rows))
-    print(f"The tiles are in {options.cache_dir(values) / 'tiles'}")
+    settings, cache_dir = TileSettings.of(config, len(data.classes)), options.cache_dir(values)
+    if splits:
+        scenes = {split: prepare(scans, settings, cache_dir) for split, scans in splits.items()}
+        print(describe(scenes, data.classes, config))
+    print(f"The tiles are in {cache_dir / 'tiles'}")

@@ -17,6 +17,7 @@ from jsenet.errors import InputError
 from jsenet.inference.stored import read_model
 from jsenet.report.tables import class_rows, mean_rows, table
 from jsenet.run import Run
+from jsenet.shards import Shard
 
 
 def define(values: flags.FlagValues) -> None:
@@ -24,6 +25,11 @@ def define(values: flags.FlagValues) -> None:
     options.define_dataset(values)
     options.choice(values, "split", SPLITS, "train, val or test (default: test, or else val)")
     options.votes(values, "the run's")
+    options.checkpoint(values)
+    options.choice(
+        values, "scoring", ["all", "published"], "all points (default), or as PS2-Net's paper"
+    )
+    options.shard(values, "scenes")
 
 
 def _find_split(data: Dataset, wanted: str | None, config: Config) -> tuple[str, list[Scan]]:
@@ -42,7 +48,12 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     data = options.dataset(values, trained)
     config = trained.config
     if data.name != trained.record.dataset:
-        config = config.updated({**data.settings, "train_on_val": False}, data.name)
+        radius = data.settings.get("edge_radius", config.edge_radius)
+        config = config.updated({"edge_radius": radius, "train_on_val": False}, data.name)
+    data.check_fields(config)
+    scoring, shard = values.scoring or "all", Shard.parse(values.shard)
+    if scoring == "published" and not config.full_resolution:
+        raise InputError(f"{trained.folder}: --scoring published needs the preset p1, p2 or p3")
     split, scans = _find_split(data, values.split, config)
     output, votes = trained.folder / "test", values.votes or config.votes
     for scan in scans:
@@ -51,37 +62,57 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     from jsenet import ops
     from jsenet.data.prepare import TileSettings, prepare
     from jsenet.inference.model import Model
+    from jsenet.inference.published import PublishedTester
     from jsenet.inference.testing import Tester
     from jsenet.report.scores import write_report
 
     ops.backend()
-    model = Model(read_model(trained.folder))
-    tester = Tester(model, data.classes, config.edge_radius)
-    scenes = prepare(scans, TileSettings.of(config, len(data.classes)), options.cache_dir(values))
+    model = Model(read_model(trained.folder, values.checkpoint))
+    tester = (
+        PublishedTester(model, data.classes)
+        if scoring == "published"
+        else Tester(model, data.classes, config.edge_radius)
+    )
+    settings = TileSettings.of(config, len(data.classes))
+    scenes = prepare(shard.of(scans), settings, options.cache_dir(values))
     print(f"Testing {trained.folder} at step {model.step} on the {split} split", flush=True)
-    labelled = tester.test(scenes, votes, output)
+    tester.test(scenes, votes, output)
+
+    test = {
+        "dataset": data.name,
+        "split": split,
+        "scenes": [scan.name for scan in scans],
+        "missing_scenes": data.missing(split, config),
+        "step": model.step,
+        "votes": votes,
+        "edge_radius": config.edge_radius,
+        "scoring": scoring,
+    }
+    job = files.fingerprint(test, [path for scan in scans for path in scan.sources])
+    if missing := shard.join(tester.scores, output / "shards", job):
+        print(f"This shard is done. The last of the {missing} to come writes the scores.")
+        return
 
     summary = {
         "version": metrics.VERSION,
         **tester.scores.summary(model.classes.names),
         "ids": tester.ids.tolist(),
-        "dataset": data.name,
-        "split": split,
-        "scenes": [scene.name for scene in scenes],
-        "missing_scenes": data.missing(split, config),
-        "step": model.step,
-        "votes": votes,
-        "edge_radius": config.edge_radius,
+        **test,
     }
     tester.scores.save(output / "counts.npz")
     files.write_json(output / "metrics.json", summary)
     write_report(output / "report.html", trained, summary, tester.scores)
-    if summary["mmf"] is not None:
+    if isinstance(tester, Tester) and summary["mmf"] is not None:
         trained.save_edge_thresholds(model.step, tester.scores.edge_thresholds())
     if mean_rows(summary):
         print(f"{table(class_rows(summary))}\n\n{table(mean_rows(summary))}")
     else:
         print("This split has no labels, so no scores.")
-    if submission := data.submit(split, labelled, output):
+    if scoring == "published":
+        print(
+            f"These are scored as in PS2-Net's paper. metrics.json and report.html are in {output}"
+        )
+        return
+    if submission := data.submit(split, [output / f"{scan.name}.ply" for scan in scans], output):
         print(f"The submission is {submission}")
     print(f"The labelled scenes, metrics.json and report.html are in {output}")

@@ -1,14 +1,13 @@
-"""From spheres to a batch for the network."""
+"""What training and voting ask of a way to crop scenes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from jsenet.config import Config
 from jsenet.data import tiles
-from jsenet.data.floors import heights
-from jsenet.data.sampler import Sphere
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields
 
@@ -16,18 +15,111 @@ INPUTS = ("points", "features", "lengths")
 TARGETS = ("labels", "edge_classes", "is_edge")
 
 
-def input_features(colors: np.ndarray, heights: np.ndarray, config: Config) -> np.ndarray:
-    """(N, C) float32: `[1, r, g, b, z]`, less what the config leaves out.
+class Region(Protocol):
+    """The plan for one crop, made without reading its points."""
+
+    @property
+    def size(self) -> int:
+        """About how many points it holds."""
+
+
+R = TypeVar("R", bound=Region)
+
+
+class Sampler(Protocol[R]):
+    """An endless sequence of regions, which is a function of the seed."""
+
+    def next_batch(self, budget: int) -> list[R]:
+        """The next regions that fit into a budget of points together; always at least one."""
+
+    def state(self) -> Mapping[str, np.ndarray]: ...
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
+
+    def fork(self) -> Self:
+        """A sampler that goes on from here without moving this one."""
+
+
+class Calibration(NamedTuple):
+    neighbor_limits: tuple[int, ...]  # for each level of the pyramid, if the network has one
+    point_budget: int  # of a training batch
+
+
+class Cropper(ABC, Generic[R]):
+    """Plans regions of scenes, and turns them into augmented crops.
 
     Args:
-        colors: (N, 3) in 0..255.
-        heights: (N,) metres above the floor.
+        scenes: what it crops.
         config: of the run.
+        most_points: a larger crop is thinned at random.
+        training: whether to apply the augmentations that would not help a vote.
     """
-    columns = [np.ones_like(heights)]
-    columns += [colors / 255] if config.use_color else []
-    columns += [heights] if config.use_height else []
-    return np.column_stack(columns).astype(np.float32)
+
+    def __init__(
+        self,
+        scenes: Sequence[Scene],
+        config: Config,
+        most_points: int | None = None,
+        training: bool = True,
+    ) -> None:
+        self.scenes, self.config = scenes, config
+        self.most_points, self.training = most_points, training
+        self.num_classes = len(scenes[0].class_points)
+        self._stored = ["colors", *TARGETS, *["extras"] * bool(config.extra_features)]
+
+    @abstractmethod
+    def calibrate(self) -> Calibration: ...
+
+    @abstractmethod
+    def batches_per_pass(self, budget: int) -> int:
+        """How many batches go over the scenes once."""
+
+    @abstractmethod
+    def sampler(self) -> Sampler[R]:
+        """Of the regions to learn from."""
+
+    @abstractmethod
+    def cover(self, votes: int) -> list[R]:
+        """Regions that hold each grid point of the first scene `votes` times, by rising `span`."""
+
+    @abstractmethod
+    def span(self, region: R) -> tuple[float, float]:
+        """The lowest and the highest x of a region of a `cover`."""
+
+    @abstractmethod
+    def crop(self, region: R, rng: np.random.Generator) -> Fields:
+        """One crop of a `batch`."""
+
+    def batch(self, regions: Sequence[R], rng: np.random.Generator) -> Fields:
+        """The `INPUTS` and `TARGETS` of stacked crops, and a `seed` for the network.
+
+        For voting it also holds each point's `index` in its grid, and the `weight` of its vote.
+        In a crop, no point has more than one weight above 0.
+        """
+        batch = tiles.concatenate(self.crop(region, rng) for region in regions)
+        return {**batch, "seed": rng.integers(2**62, size=2)}
+
+    def _colors(self, stored: Fields, rng: np.random.Generator) -> np.ndarray:
+        """(N, 3) in about 0..1, after augmentation."""
+        kept = rng.random() >= self.config.color_dropout or not self.training
+        return stored["colors"] / 255 * kept
+
+    def _finish(
+        self, stored: Fields, points: np.ndarray, features: Sequence[Any], weights: np.ndarray
+    ) -> Fields:
+        """A crop, from its stored fields and the columns of its own features."""
+        extras = stored.get("extras", np.empty((len(points), 0)))
+        edge_classes = np.unpackbits(stored["edge_classes"], axis=1, count=self.num_classes)
+        return {
+            "points": points.astype(np.float32),
+            "features": np.column_stack([*features, extras]).astype(np.float32),
+            "lengths": np.array([len(points)], np.int32),
+            "labels": stored["labels"].astype(np.int32),
+            "edge_classes": edge_classes.astype(bool),
+            "is_edge": stored["is_edge"],
+            "index": stored["index"],
+            "weight": weights.astype(np.float32),
+        }
 
 
 def augment(points: np.ndarray, config: Config, rng: np.random.Generator) -> np.ndarray:
@@ -39,40 +131,3 @@ def augment(points: np.ndarray, config: Config, rng: np.random.Generator) -> np.
     scale[0] *= rng.choice([-1, 1])
     turned = np.column_stack([cos * x - sin * y, sin * x + cos * y, z])
     return (turned * scale + rng.normal(0, config.noise, points.shape)).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class Cropper:
-    """Reads spheres from scenes and augments them. It has no state."""
-
-    scenes: Sequence[Scene]
-    config: Config
-    most_points: int | None = None  # A larger sphere is thinned at random.
-
-    def batch(self, spheres: Sequence[Sphere], rng: np.random.Generator) -> Fields:
-        """The `INPUTS` and `TARGETS` of stacked crops.
-
-        For voting it also holds each point's `index` in its grid, and its `distance` in metres from
-        its sphere's centre.
-        """
-        return tiles.concatenate(self._crop(sphere, rng) for sphere in spheres)
-
-    def _crop(self, sphere: Sphere, rng: np.random.Generator) -> Fields:
-        scene, config = self.scenes[sphere.scene], self.config
-        crop = scene.grid.read_sphere(["colors", *TARGETS], sphere.center, config.sphere_radius)
-        if self.most_points and len(crop["points"]) > self.most_points:
-            kept = rng.choice(len(crop["points"]), self.most_points, replace=False)
-            crop = tiles.select(crop, np.sort(kept))
-        centred = crop["points"] - sphere.center
-        colors = crop["colors"] * (rng.random() >= config.color_dropout)
-        edge_classes = np.unpackbits(crop["edge_classes"], axis=1, count=len(scene.class_points))
-        return {
-            "points": augment(centred, config, rng),
-            "features": input_features(colors, heights(crop["points"], scene.floors), config),
-            "lengths": np.array([len(centred)], np.int32),
-            "labels": crop["labels"].astype(np.int32),
-            "edge_classes": edge_classes.astype(bool),
-            "is_edge": crop["is_edge"],
-            "index": crop["index"],
-            "distance": np.sqrt(np.einsum("ij,ij->i", centred, centred)).astype(np.float32),
-        }

@@ -10,10 +10,19 @@ _HEADROOM = 1.7  # Above a floor, walls go on for at least this far.
 _SLAB = 0.55  # A ceiling and the floor above it are usually closer than this; a table is further.
 
 
+def storey_of(points: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """(N,) places in the rising z of the `floors`, for `points` (N, 3)."""
+    return np.searchsorted(floors[1:] - _THICKNESS, points[:, 2], side="right")
+
+
+def storey_range(storey: int, floors: np.ndarray) -> np.ndarray:
+    """The lowest and the highest z of a storey. The outermost are infinite."""
+    return np.r_[-np.inf, floors[1:] - _THICKNESS, np.inf][storey : storey + 2]
+
+
 def heights(points: np.ndarray, floors: np.ndarray) -> np.ndarray:
-    """(N,) metres, for `points` (N, 3) and the rising z of the floors."""
-    z = points[:, 2]
-    return z - floors[np.searchsorted(floors[1:] - _THICKNESS, z, side="right")]
+    """(N,) metres above their floors."""
+    return points[:, 2] - floors[storey_of(points, floors)]
 
 
 def find_floors(z: np.ndarray, grid_size: float) -> np.ndarray:

@@ -20,27 +20,36 @@ class TileSettings(NamedTuple):
     grid_size: float
     edge_radius: float
     num_classes: int
+    full_resolution: bool = False  # The grid holds the original points, and a mesh's vertices.
 
     @classmethod
     def of(cls, config: Config, num_classes: int) -> "TileSettings":
-        return cls(config.grid_size, config.edge_radius, num_classes)
+        return cls(config.grid_size, config.edge_radius, num_classes, config.full_resolution)
 
 
 def with_edges(fields: Fields, settings: TileSettings) -> Fields:
     """Adds `edge_classes` (N, K) and `is_edge` (N,) to `points` and their `labels`."""
     points, labels = fields["points"], fields["labels"].astype(np.int32)
-    edges = ops.edge_labels(points, [len(points)], labels, *settings[1:])
+    edges = ops.edge_labels(
+        points, [len(points)], labels, settings.edge_radius, settings.num_classes
+    )
     return {**fields, **{name: bits.numpy() for name, bits in edges._asdict().items()}}
 
 
 def subsample(fields: Fields, size: float) -> Fields:
-    """The barycentres, with mean `colors` and the majority of `labels` and of any edge bits."""
+    """The barycentres, with mean `colors` and `extras`, and majority `labels` and edge bits."""
     grid = ops.grid_subsample(fields["points"], [len(fields["points"])], size)
     result = {
         "points": grid.points.numpy(),
         "colors": ops.voxel_mean(fields["colors"], grid).numpy().round().astype(np.uint8),
         "labels": ops.voxel_majority(fields["labels"], grid).numpy().astype(np.int16),
     }
+    if "extras" in fields:
+        known = np.isfinite(fields["extras"])
+        sums, counts = (
+            ops.voxel_mean(v, grid) for v in (np.where(known, fields["extras"], 0), known)
+        )
+        result["extras"] = (sums / counts).numpy()
     if "is_edge" in fields:
         # Few points are edges, so only those are counted.
         rows, voxels = np.flatnonzero(fields["is_edge"]), grid.voxels.numpy()
@@ -51,6 +60,12 @@ def subsample(fields: Fields, size: float) -> Fields:
         majority = votes > np.bincount(voxels)[:, None]
         result.update(edge_classes=np.packbits(majority[:, :-1], axis=1), is_edge=majority[:, -1])
     return result
+
+
+def _as_they_are(fields: Fields, size: float) -> Fields:
+    kept = fields.keys() & {"points", "colors", "labels", "extras", "rows", "is_edge"}
+    edge_classes = np.packbits(fields["edge_classes"], axis=1)
+    return {name: fields[name] for name in kept} | {"edge_classes": edge_classes}
 
 
 def count(fields: Fields, num_classes: int) -> dict[str, Any]:
@@ -66,16 +81,17 @@ def count(fields: Fields, num_classes: int) -> dict[str, Any]:
 def write_grid(
     folder: Path,
     pieces: Iterable[tuple[np.ndarray, Fields]],
-    grid_size: float,
+    settings: TileSettings,
     floor: float | None,
     facts: dict[str, Any],
 ) -> None:
     """Subsamples each tile's points into `grid.h5` and `cells.h5`. `facts` is read at the end."""
+    grid_size, thin = settings.grid_size, _as_they_are if settings.full_resolution else subsample
     with tiles.writing_tiles(folder / "grid.h5", grid_size) as grid:
         z = []
         with tiles.writing_tiles(folder / "cells.h5", grid_size) as cells:
             for tile, fields in pieces:
-                grid.append(tile, own := subsample(fields, grid_size))
+                grid.append(tile, own := thin(fields, grid_size))
                 points = own["points"]
                 coarse = ops.grid_subsample(points, [len(points)], CELL_VOXELS * grid_size)
                 counts = np.bincount(coarse.voxels).astype(np.int32)

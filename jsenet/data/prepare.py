@@ -48,7 +48,7 @@ def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> l
 
         def build(scan: Scan, folder: Path) -> None:
             advance(0)
-            with ops.use_backend(backend), files.locked(folder):
+            with ops.use_backend(backend), ops.on_cpu(), files.locked(folder):
                 if not (folder / "grid.h5").exists():
                     _Builder(scan, settings, folder, advance).build()
 
@@ -62,8 +62,9 @@ def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> l
 
 
 def _folder(scan: Scan, settings: TileSettings, cache_dir: Path) -> Path:
-    key = files.fingerprint([tiles.VERSION, settings, scan.recipe, scan.floor], scan.sources)
-    return cache_dir / "tiles" / f"{Path(scan.name).name[:50]}-{key}"
+    *sizes, is_full = settings
+    key = files.fingerprint([tiles.VERSION, sizes, scan.recipe, scan.floor], scan.sources)
+    return cache_dir / "tiles" / f"{Path(scan.name).name[:50]}-{key}{'-full' * is_full}"
 
 
 class _Builder:
@@ -92,9 +93,7 @@ class _Builder:
             raise InputError(f"{self.scan.title}: there are no points in it")
         self.facts["origin"] = self.origin
         floor = None if self.scan.floor is None else self.scan.floor - self.origin[2]
-        grid.write_grid(
-            self.folder, self._pieces(parts), self.settings.grid_size, floor, self.facts
-        )
+        grid.write_grid(self.folder, self._pieces(parts), self.settings, floor, self.facts)
 
     def _pieces(self, parts: Parts) -> Iterator[tuple[np.ndarray, Fields]]:
         """Each tile with its full-resolution points and their edge labels."""
@@ -103,8 +102,9 @@ class _Builder:
             self.advance(0.5)
             return
         occupied = parts.tiles()
+        names = ["colors", "labels", "rows", *{"extras"} & next(filter(len, parts)).names]
         for tile in occupied:
-            near = parts.around(tile, self.settings.edge_radius, ["colors", "labels"])
+            near = parts.around(tile, self.settings.edge_radius, names)
             own = tiles.select(grid.with_edges(near, self.settings), near["inside"])
             self._count(own)
             yield tile, own
@@ -150,7 +150,9 @@ class _Builder:
             "labels": labels.astype(np.int16),
             "rows": np.arange(count, dtype=np.int32),
         }
-        if cloud.triangles is not None:
+        if cloud.extras is not None:
+            fields["extras"] = cloud.extras
+        if cloud.triangles is not None and not self.settings.full_resolution:
             self.surface = mesh.surface_of(fields, cloud.triangles, self.settings)
             edges = mesh.edges_at(fields["points"], self.surface, self.settings)
             self._count(fields | edges)

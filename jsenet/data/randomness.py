@@ -13,6 +13,8 @@ class Purpose(enum.IntEnum):
     VALIDATION = 5
     COVER = 6
     VOTING = 7
+    ORDER = 8
+    BLOCK = 9
 
 
 def generator(seed: int, purpose: Purpose, *counts: int) -> np.random.Generator:

@@ -1,5 +1,6 @@
 """A prepared scene: a folder of tiled files. docs/formats.md describes them."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -49,13 +50,19 @@ class Scene:
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
         self.folder = folder
-        self.grid = Tiles(folder / "grid.h5")  # the subsampled points
+        self.grid = Tiles(folder / "grid.h5")  # the points that the network sees
         self.origin: np.ndarray = self.grid.attributes["origin"]  # (3,) float64
         self.floors: np.ndarray = self.grid.attributes["floors"]  # z of each, from the origin
         self.points = int(self.grid.attributes["points"])  # at full resolution
         self.class_points: np.ndarray = self.grid.attributes["class_points"]  # (K,) of those
         self.class_edges: np.ndarray = self.grid.attributes["class_edges"]  # (K,) of those
         self.edge_points = int(self.grid.attributes["edge_points"])
+
+    @functools.cached_property
+    def bounds(self) -> np.ndarray:
+        """(2, 3) float64: the lowest and the highest corner of the grid's points."""
+        corners = [f(p, axis=0) for p in self.grid.points_in_pieces() for f in (np.min, np.max)]
+        return np.array([np.min(corners, axis=0), np.max(corners, axis=0)], np.float64)
 
     def parts(self) -> Parts:
         count = self.grid.attributes["parts"]

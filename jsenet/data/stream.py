@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import tensorflow as tf
 
-from jsenet.data.crops import Cropper
+from jsenet.data.crops import Cropper, Region
 from jsenet.data.randomness import Purpose, generator
-from jsenet.data.sampler import Sphere
 from jsenet.data.tiles import Fields
 
-Plan = tuple[int, Sequence[Sphere]]  # a batch's number, which seeds its augmentation; its spheres
+Plan = tuple[int, Sequence[Region]]  # a batch's number, which seeds its augmentation; its regions
 
 
 def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
@@ -19,10 +18,11 @@ def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
         "features": tf.TensorSpec((None, cropper.config.feature_count), tf.float32),
         "lengths": tf.TensorSpec((None,), tf.int32),
         "labels": tf.TensorSpec((None,), tf.int32),
-        "edge_classes": tf.TensorSpec((None, len(cropper.scenes[0].class_points)), tf.bool),
+        "edge_classes": tf.TensorSpec((None, cropper.num_classes), tf.bool),
         "is_edge": tf.TensorSpec((None,), tf.bool),
         "index": tf.TensorSpec((None,), tf.int64),
-        "distance": tf.TensorSpec((None,), tf.float32),
+        "weight": tf.TensorSpec((None,), tf.float32),
+        "seed": tf.TensorSpec((2,), tf.int64),
     }
 
 
@@ -32,8 +32,8 @@ def stream(
     """One batch for each plan, in their order."""
 
     def batches() -> Iterator[Fields]:
-        for number, spheres in plans():
-            yield cropper.batch(spheres, generator(cropper.config.seed, purpose, number))
+        for number, regions in plans():
+            yield cropper.batch(regions, generator(cropper.config.seed, purpose, number))
 
     signature = batch_signature(cropper)
     return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(2)

@@ -139,6 +139,15 @@ class Tiles:
                 fields[name] = np.concatenate([dataset[begin:end] for begin, end in runs])
         return fields
 
+    def point(self, row: int) -> np.ndarray:
+        with hdf5.reading(self.path) as file:
+            return file["points"][row]
+
+    def points_in_pieces(self) -> Iterator[np.ndarray]:
+        with hdf5.reading(self.path) as file:
+            for first in range(0, len(self), _WAITING_ROWS):
+                yield file["points"][first : first + _WAITING_ROWS]
+
     def read_box(self, names: Sequence[str], low: np.ndarray, high: np.ndarray) -> Fields:
         """`points` and other fields of the points in a box."""
         fields = self.read(["points", *names], self.touching(low, high))

@@ -1,4 +1,4 @@
-"""A model as a SavedModel that builds its own pyramid."""
+"""A model as a SavedModel that finds its own neighbours."""
 
 import tempfile
 from pathlib import Path
@@ -10,6 +10,7 @@ import tensorflow as tf
 from jsenet import files, ops
 from jsenet.data.sources.demo import generate_room
 from jsenet.errors import InputError
+from jsenet.inference import room
 from jsenet.inference.model import Model
 from jsenet.inference.stored import EXPORT_ASSET, ExportRecord
 from jsenet.models.network import Tensors
@@ -17,57 +18,36 @@ from jsenet.models.network import Tensors
 TOLERANCE = 1e-4
 
 
-def _room_inputs(model: Model, points: tf.Tensor, colors: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
-    """The network's inputs for a room's raw points, and each point's row in them."""
-    config = model.config
-    local = tf.cast(points - tf.reduce_mean(points, axis=0), tf.float32)
-    grid = ops.grid_subsample(local, tf.shape(local)[:1], config.grid_size)
-    z = grid.points[:, 2:]
-    features = [tf.ones_like(z)]
-    if config.use_color:
-        features.append(ops.voxel_mean(colors, grid) / 255)
-    if config.use_height:  # One room has one floor: its lowest hundredth.
-        features.append(z - tf.sort(z[:, 0])[tf.shape(z)[0] // 100])
-    reach = 1.75 * config.grid_size
-    nearest = ops.radius_neighbors(local, tf.shape(local)[:1], grid.points, grid.lengths, reach, 1)
-    inputs = {"points": grid.points, "features": tf.concat(features, 1), "lengths": grid.lengths}
-    return inputs, nearest[:, 0]
-
-
 def _signatures(model: Model) -> dict[str, Any]:
     forward = model.network.trace_forward()
-
-    @tf.function(
-        input_signature=[
-            tf.TensorSpec((None, 3), tf.float64, "points"),
-            tf.TensorSpec((None, 3), tf.uint8, "colors"),
-        ],
-        autograph=False,
-    )
-    def room(points: tf.Tensor, colors: tf.Tensor) -> Tensors:
-        inputs, nearest = _room_inputs(model, points, colors)
-        results = {name: tf.gather(values, nearest) for name, values in forward(**inputs).items()}
-        if "class_probabilities" in results:
-            best = tf.argmax(results["class_probabilities"], axis=1)
-            results["labels"] = tf.gather(tf.constant(model.classes.ids), best)
-        return results
-
-    return {"serving_default": forward, "room": room}
+    return {"serving_default": forward} | room.signatures(model, forward)
 
 
 def _largest_difference(model: Model, folder: Path) -> float:
-    """Between the run and both signatures of the saved files, on a generated room."""
-    loaded = tf.saved_model.load(str(folder))
+    """Between the run and each signature of the saved files, on a generated room."""
+    loaded, config = tf.saved_model.load(str(folder)).signatures, model.config
     cloud = generate_room(0, density=300)
-    points = tf.constant(cloud.points * (model.config.grid_size / 0.08))
-    colors = tf.constant(cloud.colors)
-    inputs, nearest = _room_inputs(model, points, colors)
-    served = loaded.signatures["serving_default"](**inputs)
-    room = loaded.signatures["room"](points=points, colors=colors)
-    differences = []
-    for name, expected in model.forward(**inputs).items():
-        differences += [served[name] - expected, room[name] - expected[nearest]]
-    return float(np.max([np.abs(difference).max() for difference in differences]))
+    raw = {"points": cloud.points * (config.grid_size / 0.08), "colors": cloud.colors}
+    if config.extra_features:
+        raw["fields"] = np.full((len(cloud.points), len(config.extra_features)), np.nan, np.float32)
+    raw = {name: tf.constant(values) for name, values in raw.items()}
+
+    def difference(given: dict[str, Any], signature: str, inputs: Tensors, rows: Any) -> float:
+        outputs = loaded[signature](**given)
+        expected = model.forward(**inputs).items()
+        return np.max([np.abs(outputs[name] - values[rows]) for name, values in expected])
+
+    crops = {
+        "points": tf.cast(raw["points"][::8], tf.float32),
+        "features": tf.random.stateless_uniform(
+            (len(raw["points"][::8]), config.feature_count), (0, 0)
+        ),
+        "lengths": tf.shape(raw["points"][::8])[:1],
+    }
+    differences = [difference(crops, "serving_default", crops, ...)]
+    if "room" in loaded:
+        differences.append(difference(raw, "room", *room.inputs_of(config, **raw)))
+    return float(np.max(differences))
 
 
 def export(model: Model, output: Path, native: bool) -> float:
@@ -76,7 +56,7 @@ def export(model: Model, output: Path, native: bool) -> float:
         raise InputError("--native needs the native ops, which are not in use here")
     weights = model.network.named_weights()
     # Where the training data lay is nobody else's business.
-    run = model.trained.run.model_copy(update={"dataset": None, "data_dir": None})
+    run = model.trained.run.model_copy(update=dict.fromkeys(["dataset", "data_dir", "init_from"]))
     known = {name: getattr(model.trained, name) for name in ("step", "stage", "edge_thresholds")}
     record = ExportRecord(run=run, weights=list(weights), **known)
 

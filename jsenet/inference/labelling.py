@@ -1,7 +1,6 @@
 """Writes a user's file again, with what a model says of its points."""
 
 import functools
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -86,8 +85,7 @@ class LabelledFile:
                 count = sum(int(choose(results).sum()) for _, results in self._pieces(False))
             if count or not self.extras.per_class:
                 chunks = (self._records(*piece)[choose(piece[1])] for piece in self._pieces(True))
-                first = next(chunks)
-                write_points(path, first.dtype, count, itertools.chain([first], chunks), self.file)
+                write_points(path, count, chunks, self.file)
                 written.append(path)
         return written
 

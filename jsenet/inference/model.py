@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,20 +13,19 @@ from numpy.typing import ArrayLike
 from tensorflow.types.experimental import TensorLike
 
 from jsenet import checkpoints, files
+from jsenet.data.croppers import cropper_of
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.file import scan_of
 from jsenet.errors import InputError
 from jsenet.inference.projection import Nearest, results_at, summarise
-from jsenet.inference.stored import Stored, read_model
-from jsenet.inference.voting import Votes, cover, vote
+from jsenet.inference.stored import DEFAULT_VOTES, Stored, read_model
+from jsenet.inference.voting import Votes, vote
 from jsenet.io.base import PointFile, records_of
 from jsenet.models import build_network
 from jsenet.ops.shapes import Shapes
 from jsenet.progress import progress
 
 _log = logging.getLogger(__name__)
-
-DEFAULT_VOTES = 3  # the fewest that come within half a point of mIoU of many; see docs/results.md
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,12 @@ class Model:
         """One pass over one batch of crops.
 
         Args:
-            points: (N, 3) float32, metres: stacked crops, each centred and on the model's grid.
-            features: (N, C) float32: 1, then colour in 0..1 and height in metres, if it uses them.
+            points: (N, 3) float32, metres: stacked crops, as the model was trained on them.
+            features: (N, C) float32: the columns that `config.feature_names` lists.
             lengths: (B,) int32: the points of each crop.
 
         Returns:
-            `class_probabilities` and `edge_scores` (in 0..2), each (N, K) float32.
+            `class_probabilities` and `edge_scores` (in 0..2), each (N, K) float32, if it has them.
         """
         shapes = Shapes()
         outputs = self._forward(
@@ -81,14 +80,19 @@ class Model:
         return {name: values.numpy() for name, values in outputs.items()}
 
     def predict(
-        self, points: ArrayLike, colors: ArrayLike | None = None, votes: int = DEFAULT_VOTES
+        self,
+        points: ArrayLike,
+        colors: ArrayLike | None = None,
+        votes: int = DEFAULT_VOTES,
+        fields: Mapping[str, ArrayLike] | None = None,
     ) -> Prediction:
         """Labels a whole scan by voting.
 
         Args:
             points: (N, 3), metres, z up, anywhere.
             colors: (N, 3), in 0..1, 0..255 or 0..65535.
-            votes: how many spheres see each point, at the least.
+            votes: how many crops see each point, at the least.
+            fields: (N,) values for each of the model's `extra_features`, by name.
         """
         points = np.asarray(points)
         columns: dict[str, np.ndarray] = {}
@@ -98,6 +102,10 @@ class Model:
                     name = "points" if values is points else "colors"
                     raise InputError(f"{name} must have shape (N, 3), not {np.shape(values)}")
                 columns |= dict(zip(names, np.transpose(values), strict=True))
+        for name, values in (fields or {}).items():
+            if np.shape(values) != (len(points),):
+                raise InputError(f"the field '{name}' must have shape (N,), not {np.shape(values)}")
+            columns[name] = np.asarray(values)
         file = PointFile(Path("points"), records_of(columns))
         with self.voting(file, votes) as (nearest, results):
             outputs = results_at(results, nearest.rows)
@@ -119,17 +127,19 @@ class Model:
         scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             settings = TileSettings.of(self.config, len(self.classes))
-            (scene,) = prepare([scan_of(file, units, up)], settings, Path(folder))
-            spheres = cover(scene, self.config, votes)
-            bar = progress(None, "Voting", "sphere", total=len(spheres))
+            scan = scan_of(file, self.config.extra_features, units, up)
+            (scene,) = prepare([scan], settings, Path(folder))
+            cropper = cropper_of([scene], self.config, training=False)
+            regions = cropper.cover(votes)
+            bar = progress(None, "Voting", "crop", total=len(regions))
             with (
                 bar,
-                vote(self._forward, self.config, scene, spheres, bar, Path(folder)) as results,
+                vote(self._forward, cropper, regions, bar, Path(folder)) as results,
             ):
                 bar.close()
                 yield Nearest(scene), results
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
-    """Opens a run or an export."""
-    return Model(read_model(Path(folder)))
+def load(folder: str | os.PathLike[str], checkpoint: str = "last") -> Model:
+    """Opens a run or an export. A run also has the `checkpoint` "best"."""
+    return Model(read_model(Path(folder), checkpoint))

@@ -18,11 +18,13 @@ class Nearest:
 
     Attributes:
         rows: (N,) int32, through all parts.
-        by_part: views of it.
+        parts: the scene's.
+        by_part: views of `rows`.
     """
 
     def __init__(self, scene: Scene) -> None:
-        parts, reach = scene.parts(), _REACH * scene.grid.grid_size
+        self.parts = parts = scene.parts()
+        reach = _REACH * scene.grid.grid_size
         self._starts = np.cumsum([0, *(part.attributes["rows"] for part in parts)])
         self.rows = np.full(self._starts[-1], -1, np.int32)
         self.by_part = np.split(self.rows, self._starts[1:-1])
@@ -31,7 +33,10 @@ class Nearest:
             points = own["points"]
             grid = scene.grid.read_box([], points.min(axis=0) - reach, points.max(axis=0) + reach)
             supports = grid["points"]
-            table = ops.radius_neighbors(points, [len(points)], supports, [len(supports)], reach, 1)
+            with ops.on_cpu():
+                table = ops.radius_neighbors(
+                    points, [len(points)], supports, [len(supports)], reach, 1
+                )
             self.rows[self._starts[own["part"]] + own["rows"]] = grid["index"][table.numpy()[:, 0]]
 
     def of(self, parts: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from jsenet.io.base import parsing
 from jsenet.run import Run, RunRecord
 from jsenet.schema import Record, check_version, read_table
 
+CHECKPOINTS = ("last", "best")
+DEFAULT_VOTES = 3  # the fewest that come within half a point of mIoU of many; see docs/results.md
 EXPORT_VERSION = 1
 EXPORT_ASSET = "jsenet.json"
 
@@ -50,18 +52,25 @@ def _read_asset(asset: Path) -> ExportRecord:
     return ExportRecord.parse(values, asset)
 
 
-def read_model(folder: Path) -> Stored:
+def read_model(folder: Path, checkpoint: str = "last") -> Stored:
+    """`checkpoint` is "last", or of a run also "best"."""
     asset = folder / "assets" / EXPORT_ASSET
-    return _read_export(folder, asset) if asset.is_file() else _read_run(Run.open(folder))
+    if checkpoint not in (CHECKPOINTS[:1] if asset.is_file() else CHECKPOINTS):
+        raise InputError(f"{folder}: it has no checkpoint '{checkpoint}'")
+    return (
+        _read_export(folder, asset) if asset.is_file() else _read_run(Run.open(folder), checkpoint)
+    )
 
 
-def _read_run(run: Run) -> Stored:
-    checkpoint = checkpoints.latest(run, ("weights",))
+def _read_run(run: Run, which: str) -> Stored:
+    checkpoint = checkpoints.best(run) if which == "best" else checkpoints.latest(run, ("weights",))
     if checkpoint is None:
         raise InputError(f"{run.folder}: this run has no checkpoint yet")
     step, thresholds = checkpoint.step, run.edge_thresholds(checkpoint.step)
     trained = Trained(run=run.record, step=step, stage=checkpoint.stage, edge_thresholds=thresholds)
-    return Stored(trained, checkpoint.weights, run.checkpoint_path(step))
+    return Stored(
+        trained, checkpoint.weights, run.best_path if which == "best" else run.checkpoint_path(step)
+    )
 
 
 def _read_export(folder: Path, asset: Path) -> Stored:

@@ -1,6 +1,5 @@
 """Votes on the scenes of a split, scores their original points, and writes them with labels."""
 
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.classes import Classes
-from jsenet.data.scene import Parts, Scene
+from jsenet.data.croppers import cropper_of
+from jsenet.data.scene import Scene
 from jsenet.data.tiles import Tiles
 from jsenet.errors import InputError
 from jsenet.inference.model import Model
 from jsenet.inference.projection import Nearest, fields_at
-from jsenet.inference.voting import Votes, cover, vote
+from jsenet.inference.voting import Votes, vote
 from jsenet.io import write_points
 from jsenet.io.base import records_of
 from jsenet.metrics import BOUNDARY_WIDTH, Scores
@@ -53,24 +53,28 @@ class Tester:
         self.scores = Scores(len(model.classes))
         self._forward = model.network.trace_forward([*RESULTS, *(COARSE + r for r in RESULTS)])
 
-    def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> list[Path]:
-        """Writes `<scene>.ply` into the folder, and returns their paths."""
+    def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> None:
+        """Writes `<scene>.ply` into the folder."""
         config, paths = self.model.config, [folder / f"{scene.name}.ply" for scene in scenes]
-        covers = [cover(scene, config, votes) for scene in scenes]
-        with progress(None, "Voting", "sphere", total=sum(map(len, covers))) as bar:
-            for scene, spheres, path in zip(scenes, covers, paths, strict=True):
-                with vote(self._forward, config, scene, spheres, bar, folder) as results:
-                    parts, nearest = scene.parts(), Nearest(scene)
-                    tiles = parts.tiles() if scene.class_points.any() else ()
+        croppers = [cropper_of([scene], config, training=False) for scene in scenes]
+        covers = [cropper.cover(votes) for cropper in croppers]
+        with progress(None, "Voting", "crop", total=sum(map(len, covers))) as bar:
+            for scene, regions, path in zip(scenes, covers, paths, strict=True):
+                with (
+                    vote(self._forward, croppers.pop(0), regions, bar, folder) as results,
+                    ops.on_cpu(),
+                ):
+                    nearest = Nearest(scene)
+                    tiles = nearest.parts.tiles() if scene.class_points.any() else ()
                     for tile in aside(tiles, "Scoring"):
-                        self._score_tile(parts, tile, nearest, results)
+                        self._score_tile(tile, nearest, results)
                     self._write(scene, nearest, results, path)
-        return paths
 
     def _model_labels(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels >= 0, self.lookup[labels.clip(0)], labels).astype(np.int32)
 
-    def _score_tile(self, parts: Parts, tile: np.ndarray, nearest: Nearest, votes: Votes) -> None:
+    def _score_tile(self, tile: np.ndarray, nearest: Nearest, votes: Votes) -> None:
+        parts = nearest.parts
         stored = {"edge_classes"} & parts[0].names  # A mesh's vertices carry its surface's edges.
         near = parts.around(
             tile, max(self.edge_radius, BOUNDARY_WIDTH), ["labels", "rows", *stored]
@@ -118,6 +122,4 @@ class Tester:
             )
             return records_of({**columns, **fields_at(votes, on_grid, self.ids), "truth": truth})
 
-        chunks = map(records, scene.parts(), nearest.by_part)
-        first = next(chunks)
-        write_points(path, first.dtype, len(nearest.rows), itertools.chain([first], chunks))
+        write_points(path, len(nearest.rows), map(records, nearest.parts, nearest.by_part))

@@ -1,6 +1,5 @@
-"""Runs a model on spheres all over a scene, and averages what they say."""
+"""Runs a model on crops all over a scene, and averages what they say."""
 
-import math
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,11 +9,9 @@ from typing import BinaryIO
 import numpy as np
 from tqdm import tqdm
 
-from jsenet.config import Config
-from jsenet.data.crops import INPUTS, Cropper
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.sampler import Cells, Sphere, falloff
-from jsenet.data.scene import CELL_VOXELS, Scene
+from jsenet import memory
+from jsenet.data.crops import INPUTS, Cropper, Region
+from jsenet.data.randomness import Purpose
 from jsenet.data.stream import stream
 from jsenet.data.tiles import Fields
 
@@ -24,40 +21,22 @@ _BLOCK_ROWS = 16_384
 Forward = Callable[[np.ndarray, np.ndarray, np.ndarray], Mapping[str, np.ndarray]]
 
 
-def cover(scene: Scene, config: Config, votes: int) -> list[Sphere]:
-    """Spheres that together hold each grid point at least `votes` times, by rising x."""
-    cells, radius = Cells(scene), config.sphere_radius
-    # A cell this near to the centre lies in the sphere with all its points.
-    safe = radius - math.sqrt(3) * CELL_VOXELS * config.grid_size
-    rng = generator(config.seed, Purpose.COVER)
-    seen = np.zeros(len(cells.points), np.int32)
-    spheres = []
-    for wanted in range(1, votes + 1):
-        for cell in rng.permutation(np.flatnonzero(seen < wanted)):
-            if seen[cell] < wanted:
-                center = cells.points[cell].astype(np.float64)
-                covered, distances = cells.within(center, radius)
-                seen[covered[distances < safe]] += 1
-                spheres.append(Sphere(0, center, int(cells.counts[covered].sum())))
-    return sorted(spheres, key=lambda sphere: sphere.center[0])
-
-
-def _passes(spheres: Sequence[Sphere]) -> Iterator[list[Sphere]]:
-    batch: list[Sphere] = []
+def _passes(regions: Sequence[Region]) -> Iterator[list[Region]]:
+    batch: list[Region] = []
     room = _POINTS_PER_PASS
-    for sphere in spheres:
-        if batch and sphere.size > room:
+    for region in regions:
+        if batch and region.size > room:
             yield batch
             batch, room = [], _POINTS_PER_PASS
-        batch.append(sphere)
-        room -= sphere.size
+        batch.append(region)
+        room -= region.size
     yield batch
 
 
 class Votes:
     """The mean of each output for each grid point, in a temporary file.
 
-    Spheres arrive by rising x, and the grid is stored in that order. So only a window of sums,
+    Crops arrive by rising x, and the grid is stored in that order. So only a window of sums,
     a few tiles deep, is in memory.
     """
 
@@ -96,32 +75,26 @@ class Votes:
 
 @contextmanager
 def vote(
-    forward: Forward,
-    config: Config,
-    scene: Scene,
-    spheres: Sequence[Sphere],
-    bar: tqdm,
-    folder: Path,
+    forward: Forward, cropper: Cropper, regions: Sequence[Region], bar: tqdm, folder: Path
 ) -> Iterator[Votes]:
-    """Averages what `forward` says of the augmented spheres of a `cover`, using room in `folder`.
-
-    A point's vote weighs more near the centre of a sphere, where it has context on all sides.
-    """
-    cropper = Cropper([scene], config.updated({"color_dropout": 0}))
-    passes, radius, grid = list(_passes(spheres)), config.sphere_radius, scene.grid
+    """Averages what `forward` says of the regions of a `cover`, using room in `folder`."""
+    passes, grid = list(_passes(regions)), cropper.scenes[0].grid
     batches = stream(cropper, lambda: enumerate(passes), Purpose.VOTING)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as file:
         votes = None
         for own, batch in zip(passes, batches.as_numpy_iterator(), strict=True):
-            outputs = forward(*(batch[name] for name in INPUTS))
+            with memory.advising(
+                cropper.scenes[0].name, "label it where there is more, or train on smaller crops"
+            ):
+                outputs = forward(*(batch[name] for name in INPUTS))
             values = np.hstack(list(outputs.values()))
             votes = votes or Votes(file, list(outputs), values.shape[1] // len(outputs))
-            votes.slide(*grid.rows_between(own[0].center[0] - radius, own[-1].center[0] + radius))
-            weights = falloff(batch["distance"], radius) + 1e-6
-            ends = np.cumsum(batch["lengths"])
-            for crop in map(slice, ends - batch["lengths"], ends):
-                votes.add(batch["index"][crop], values[crop], weights[crop])
+            spans = np.array([cropper.span(region) for region in own])
+            votes.slide(*grid.rows_between(spans.min(), spans.max()))
+            for crop in np.split(np.arange(len(values)), np.cumsum(batch["lengths"])[:-1]):
+                rows = crop[batch["weight"][crop] > 0]
+                votes.add(batch["index"][rows], values[rows], batch["weight"][rows])
             bar.update(len(own))
         assert votes
         votes.slide(len(grid), len(grid))

@@ -1,6 +1,7 @@
 """Point cloud files. `open_points` reads them, and `write_points` writes them with more fields."""
 
 import importlib
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -43,16 +44,16 @@ def require_writable(path: Path) -> None:
 
 def write_points(
     path: Path,
-    dtype: np.dtype,
     count: int,
     chunks: Iterable[np.ndarray],
     source: PointFile | None = None,
 ) -> None:
-    """Writes `count` points that arrive as structured arrays, whole or not at all.
+    """Writes `count` points that arrive as one or more structured arrays, whole or not at all.
 
     What else their `source` holds, such as a header or faces, is kept if the format has room.
     """
     require_writable(path)
     module = importlib.import_module(f"jsenet.io.{READABLE[path.suffix.lower()]}")
+    first = next(rest := iter(chunks))
     with files.atomic(path) as partial:
-        module.write(partial, dtype, count, chunks, source)
+        module.write(partial, first.dtype, count, itertools.chain([first], rest), source)

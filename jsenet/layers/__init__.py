@@ -1,13 +1,15 @@
 """Keras layers for stacked point clouds.
 
 Features are `(N, C)` float32, one row per point of all clouds. Layers that look at neighbours also
-take a `Neighborhood` or the whole `Pyramid`.
+take a table of them, a `Neighborhood` or the whole `Pyramid`.
 """
 
 from jsenet.layers.blocks import Bottleneck, Head, Linear, Simple, Unary, UpUnary
+from jsenet.layers.edge_conv import EdgeConv, Unit
 from jsenet.layers.edge_map import EdgeMap
 from jsenet.layers.kpconv import KPConv
-from jsenet.layers.normalization import BatchNorm
+from jsenet.layers.net_vlad import NetVLAD
+from jsenet.layers.normalization import BatchNorm, Standardize
 from jsenet.layers.pyramid import BuildPyramid, Neighborhood, Pyramid
 from jsenet.layers.unet import Decoder, Encoder, FusionUNet
 
@@ -16,6 +18,7 @@ __all__ = [
     "Bottleneck",
     "BuildPyramid",
     "Decoder",
+    "EdgeConv",
     "EdgeMap",
     "Encoder",
     "FusionUNet",
@@ -23,8 +26,11 @@ __all__ = [
     "KPConv",
     "Linear",
     "Neighborhood",
+    "NetVLAD",
     "Pyramid",
     "Simple",
+    "Standardize",
     "Unary",
+    "Unit",
     "UpUnary",
 ]

@@ -1,7 +1,8 @@
-"""Batch normalisation over all points of a batch."""
+"""Normalisation by the points of a batch, or once by those of a dataset."""
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from jsenet import ops
@@ -18,15 +19,22 @@ class BatchNorm(Layer):
         slope: of the leaky ReLU below zero. 1 is no activation.
         momentum: of the moving statistics.
         epsilon: added to the variance.
+        unbiased: the moving variance follows n / (n - 1) times the batch's, as in PyTorch.
     """
 
     def __init__(
-        self, slope: float = 0.2, momentum: float = 0.98, epsilon: float = 1e-6, **kwargs: Any
+        self,
+        slope: float = 0.2,
+        momentum: float = 0.98,
+        epsilon: float = 1e-6,
+        unbiased: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.slope = slope
         self.momentum = momentum
         self.epsilon = epsilon
+        self.unbiased = unbiased
 
     def build(self, features_shape: Shape) -> None:
         shape = (channels(features_shape),)
@@ -35,6 +43,10 @@ class BatchNorm(Layer):
         self.beta = self.add_weight(shape=shape, initializer="zeros", name="beta")
         self.moving_mean = self.add_weight(initializer="zeros", name="moving_mean", **moving)
         self.moving_variance = self.add_weight(initializer="ones", name="moving_variance", **moving)
+
+    def is_fresh(self) -> bool:
+        """Whether the moving statistics have yet to see a batch."""
+        return not self.moving_mean.numpy().any() and (self.moving_variance.numpy() == 1).all()
 
     def forget_start(self) -> None:
         """After the first batch, makes the moving statistics that batch's own.
@@ -45,12 +57,20 @@ class BatchNorm(Layer):
         self.moving_mean.assign(self.moving_mean / rate)
         self.moving_variance.assign(tf.nn.relu(self.moving_variance - self.momentum) / rate)
 
+    def follow(self, mean: tf.Tensor, variance: tf.Tensor, rows: tf.Tensor) -> None:
+        """Moves the statistics towards those of a batch with this many rows."""
+        if self.unbiased:
+            count = tf.cast(rows, tf.float32)
+            variance *= count / tf.maximum(count - 1, 1)
+        for average, value in (self.moving_mean, mean), (self.moving_variance, variance):
+            average.assign(average.value - (average.value - value) * (1 - self.momentum))
+
     def call(
         self, features: tf.Tensor, shortcut: tf.Tensor | None = None, training: bool = False
     ) -> tf.Tensor:
         learning = training and self.trainable
         moving = (self.moving_mean, self.moving_variance)
-        output, *moments = ops.batch_norm(
+        output, mean, variance = ops.batch_norm(
             features,
             self.gamma,
             self.beta,
@@ -60,6 +80,28 @@ class BatchNorm(Layer):
             epsilon=self.epsilon,
         )
         if learning:
-            for average, value in zip(moving, moments, strict=True):
-                average.value.assign_sub((average.value - value) * (1 - self.momentum))
+            self.follow(mean, variance, tf.shape(features)[0])
         return output
+
+
+@serializable
+class Standardize(Layer):
+    """Gives each column of `features` (N, C) mean 0 and variance 1, as `adapt` found them.
+
+    A value that is not finite counts as the mean. A constant column becomes 1.
+    """
+
+    def build(self, features_shape: Shape) -> None:
+        fixed = {"shape": (channels(features_shape),), "trainable": False}
+        self.offset = self.add_weight(initializer="zeros", name="offset", **fixed)
+        self.scale = self.add_weight(initializer="ones", name="scale", **fixed)
+
+    def adapt(self, features: np.ndarray) -> None:
+        known = np.ma.masked_invalid(features.astype(np.float64))
+        mean, deviation = known.mean(axis=0).filled(0), known.std(axis=0).filled(1)
+        constant = deviation <= 1e-6 * np.abs(mean)
+        self.offset.assign(mean - constant)
+        self.scale.assign(1 / np.where(constant, 1, deviation))
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.math.is_finite(features), (features - self.offset) * self.scale, 0.0)

@@ -4,11 +4,20 @@ A batch is several clouds stacked into one `(N, 3)` array, with their `lengths`.
 voxel crosses clouds. A neighbour table is padded with the number of supports.
 """
 
-from jsenet.ops.dispatch import backend, use_backend
-from jsenet.ops.features import batch_norm, dense, kpconv, neighbor_max, neighbor_mean, upsample
+from jsenet.ops.dispatch import backend, on_cpu, use_backend
+from jsenet.ops.features import (
+    batch_norm,
+    dense,
+    edge_conv,
+    kpconv,
+    neighbor_max,
+    neighbor_mean,
+    upsample,
+)
 from jsenet.ops.geometry import (
     edge_labels,
     grid_subsample,
+    knn,
     radius_neighbors,
     sample_mesh,
     voxel_majority,
@@ -19,11 +28,14 @@ __all__ = [
     "backend",
     "batch_norm",
     "dense",
+    "edge_conv",
     "edge_labels",
     "grid_subsample",
+    "knn",
     "kpconv",
     "neighbor_max",
     "neighbor_mean",
+    "on_cpu",
     "radius_neighbors",
     "sample_mesh",
     "upsample",

@@ -1,5 +1,6 @@
 """Compiles `tf_ops` against the TensorFlow that is running, once."""
 
+import itertools
 import logging
 import os
 import platform
@@ -8,8 +9,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -21,6 +24,7 @@ _log = logging.getLogger(__name__)
 _PACKAGE = Path(__file__).resolve().parents[1]
 SOURCES = _PACKAGE / "tf_ops" if (_PACKAGE / "tf_ops").is_dir() else _PACKAGE.parent / "tf_ops"
 
+_CUDA_BIN = "/usr/local/cuda/bin"
 _COMMON_FLAGS = ["-fPIC", "-fvisibility=hidden", "-fvisibility-inlines-hidden", "-DNDEBUG"]
 _THIS_PROCESSOR = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
 _KERNEL_FLAGS = ["-std=c++17", "-O3", _THIS_PROCESSOR, "-fno-math-errno", "-Wno-psabi"]
@@ -30,65 +34,101 @@ class BuildError(Exception):
     """The native ops cannot be compiled here."""
 
 
-def _flags_by_folder() -> dict[str, list[str]]:
-    return {
-        "wrappers": [*tf.sysconfig.get_compile_flags(), "-O1", "-w"],
-        # Fused multiply-adds would round distances otherwise than the twins, and so reorder ties.
-        "kernels/geometry": [*_KERNEL_FLAGS, "-ffp-contract=off"],
-        "kernels/layers": [*_KERNEL_FLAGS, "-ffp-contract=fast"],
-    }
+class _Recipe(NamedTuple):
+    compiler: list[str]
+    identity: list[str]  # The arguments on which the compiler says what code it would make.
+    flags: dict[str, list[str]]  # for each pattern of sources
+    link_flags: list[str]
 
 
-def _compile(*arguments: str | Path) -> str:
-    """Runs the compiler and returns what it printed."""
+def _cpu_recipe() -> _Recipe:
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     if not shutil.which(compiler[0]):
         raise BuildError(f"there is no C++ compiler '{compiler[0]}' (install g++, or set CXX)")
-    command = [*compiler, *map(str, arguments)]
+    flags = {
+        "wrappers/*_ops.cc": [*tf.sysconfig.get_compile_flags(), "-O1", "-w"],
+        # Fused multiply-adds would round distances otherwise than the twins, and so reorder ties.
+        "kernels/geometry/*.cc": [*_KERNEL_FLAGS, "-ffp-contract=off"],
+        "kernels/layers/*.cc": [*_KERNEL_FLAGS, "-ffp-contract=fast"],
+    }
+    # The predefined macros name the compiler's version and this processor's instruction sets, so
+    # machines that share a cache never load code that they cannot run.
+    identity = [*_KERNEL_FLAGS, "-dM", "-E", "-x", "c++", "-"]
+    lookup = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
+    return _Recipe([*compiler, *_COMMON_FLAGS], identity, flags, lookup)
+
+
+def _gpu_recipe(capabilities: Collection[tuple[int, int]]) -> _Recipe:
+    nvcc = shutil.which(os.environ.get("NVCC") or "nvcc", path=f"{os.environ['PATH']}:{_CUDA_BIN}")
+    if not nvcc:
+        raise BuildError("there is no nvcc (install the CUDA toolkit, or set NVCC)")
+    cards = [f"-gencode=arch=compute_{a}{b},code=sm_{a}{b}" for a, b in sorted(set(capabilities))]
+    flags = {
+        "wrappers/gpu_kernels.cc": [
+            *tf.sysconfig.get_compile_flags(),
+            "-DGOOGLE_CUDA=1",
+            "-O1",
+            "-w",
+        ],
+        "kernels/gpu/*.cu": ["-std=c++17", "-O3", "--extended-lambda", "--expt-relaxed-constexpr"],
+        "kernels/geometry/cells.cc": ["-std=c++17", "-O2"],
+    }
+    return _Recipe(
+        [nvcc, f"-Xcompiler={','.join(_COMMON_FLAGS)}", *cards], ["--version"], flags, []
+    )
+
+
+def _run(recipe: _Recipe, *arguments: str | Path) -> str:
+    """Runs the compiler and returns what it printed."""
+    command = [*recipe.compiler, *map(str, arguments)]
     result = subprocess.run(command, input="", capture_output=True, text=True, errors="replace")
     if result.returncode:
         errors = [line for line in result.stderr.splitlines() if "error" in line]
-        raise BuildError(f"{compiler[0]} failed: {errors[0] if errors else result.stderr.strip()}")
+        raise BuildError(f"{command[0]} failed: {errors[0] if errors else result.stderr.strip()}")
     return result.stdout
 
 
-def _cache_key() -> str:
-    # The predefined macros name the compiler's version and this processor's instruction sets, so
-    # machines that share a cache never load code that they cannot run.
-    macros = sorted(_compile(*_KERNEL_FLAGS, "-dM", "-E", "-x", "c++", "-").splitlines())
-    sources = [path.read_text(encoding="utf-8") for path in sorted(SOURCES.rglob("*.[ch]*"))]
-    flags = [
-        [flag for flag in flags if not flag.startswith("-I")]
-        for flags in _flags_by_folder().values()
-    ]
+def _cache_key(recipe: _Recipe) -> str:
+    identity = sorted(_run(recipe, *recipe.identity).splitlines())
+    paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".h", ".cc", ".cu"))
+    sources = [path.read_text(encoding="utf-8") for path in paths]
+    every = itertools.chain(recipe.compiler, *recipe.flags.values())
+    flags = [flag for flag in every if flag.startswith("-") and not flag.startswith("-I")]
     tensorflow = [tf.__version__, tf.__git_version__, dict(tf.sysconfig.get_build_info())]
-    return files.fingerprint([tensorflow, _COMMON_FLAGS, flags, macros, sources])
+    return files.fingerprint([tensorflow, flags, identity, sources])
 
 
-def _build(library: Path) -> None:
+def _build(recipe: _Recipe, library: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = {}
-        for folder, flags in _flags_by_folder().items():
-            for source in sorted((SOURCES / folder).glob("*.cc")):
+        for pattern, flags in recipe.flags.items():
+            for source in sorted(SOURCES.glob(pattern)):
                 target = Path(scratch, f"{source.stem}.o")
                 jobs[target] = pool.submit(
-                    _compile, *_COMMON_FLAGS, *flags, f"-I{SOURCES}", "-c", source, "-o", target
+                    _run, recipe, *flags, f"-I{SOURCES}", "-c", source, "-o", target
                 )
         for job in jobs.values():
             job.result()
-        link_flags = tf.sysconfig.get_link_flags()
-        if sys.platform == "darwin":
-            link_flags += ["-undefined", "dynamic_lookup"]
+        link_flags = [*tf.sysconfig.get_link_flags(), *recipe.link_flags]
         with files.atomic(library) as partial:
-            _compile("-shared", *jobs, *link_flags, "-o", partial)
+            _run(recipe, "-shared", *jobs, *link_flags, "-o", partial)
+
+
+def _library(recipe: _Recipe, title: str) -> Path:
+    library = files.default_cache_dir() / "ops" / _cache_key(recipe) / "jsenet_ops.so"
+    if not library.exists():
+        with files.locked(library.parent):
+            if not library.exists():
+                _log.info("Compiling %s. This happens once and takes about a minute.", title)
+                _build(recipe, library)
+    return library
 
 
 def library_path() -> Path:
     """The shared library of the ops, built first if the cache lacks it."""
-    library = files.default_cache_dir() / "ops" / _cache_key() / "jsenet_ops.so"
-    if not library.exists():
-        with files.locked(library.parent):
-            if not library.exists():
-                _log.info("Compiling the native ops. This happens once and takes about a minute.")
-                _build(library)
-    return library
+    return _library(_cpu_recipe(), "the native ops")
+
+
+def gpu_library_path(capabilities: Collection[tuple[int, int]]) -> Path:
+    """The same for their GPU kernels, on cards of these compute capabilities."""
+    return _library(_gpu_recipe(capabilities), "the CUDA kernels")

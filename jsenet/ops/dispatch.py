@@ -3,30 +3,26 @@
 import functools
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import ModuleType
+from typing import Any
 
 import tensorflow as tf
 
 from jsenet.errors import InputError
-from jsenet.ops import native, twin_features, twin_geometry
+from jsenet.ops import gpu, native, twin_features, twin_geometry
 from jsenet.ops.build import BuildError
 
 _log = logging.getLogger(__name__)
 _chosen: ContextVar[str | None] = ContextVar("backend", default=None)
+_on_cpu = ContextVar("on_cpu", default=False)
 
 
 def _checked(name: str) -> str:
     if name not in ("native", "tensorflow"):
         raise InputError(f"the backend (JSENET_BACKEND) is 'native' or 'tensorflow', not {name!r}")
     return name
-
-
-@functools.cache
-def _has_gpu() -> bool:
-    return bool(tf.config.get_visible_devices("GPU"))
 
 
 @functools.cache
@@ -42,7 +38,8 @@ def _default_backend() -> str:
             raise InputError(f"JSENET_BACKEND asks for the native ops, but {error}") from error
         _log.warning("Ops: stock TensorFlow, which is several times slower, because %s", error)
         return "tensorflow"
-    _log.info("Ops: native%s", " geometry, with stock TensorFlow layers on the GPU" * _has_gpu())
+    on_gpu = ", ".join(sorted(gpu.trusted_ops())) if gpu.is_visible() else ""
+    _log.info("Ops: native%s", f", with CUDA kernels for {on_gpu}" if on_gpu else "")
     return "native"
 
 
@@ -61,10 +58,29 @@ def use_backend(name: str) -> Iterator[None]:
         _chosen.reset(token)
 
 
-def geometry() -> ModuleType:
-    return native if backend() == "native" else twin_geometry
+@contextmanager
+def on_cpu() -> Iterator[None]:
+    """Ops that this thread calls inside the block stay off any GPU, as suits many small ones."""
+    token = _on_cpu.set(True)
+    try:
+        with tf.device("CPU:0"):
+            yield
+    finally:
+        _on_cpu.reset(token)
 
 
-def features() -> ModuleType:
-    # The native kernels run on the CPU: a network on a GPU would cross over at every layer.
-    return native if backend() == "native" and not _has_gpu() else twin_features
+def _has_kernel_here(op: str) -> bool:
+    return _on_cpu.get() or not gpu.is_visible() or op in gpu.trusted_ops()
+
+
+def geometry(op: str) -> Callable[..., Any]:
+    """Without its GPU kernel, a search runs on the CPU: once a batch, and faster than its twin."""
+    if backend() != "native":
+        return getattr(twin_geometry, op)
+    run = getattr(native, op)
+    return run if _has_kernel_here(op) else on_cpu()(run)
+
+
+def features(op: str) -> Callable[..., Any]:
+    """Without its GPU kernel, a layer takes its twin, and so never crosses over to the CPU."""
+    return getattr(native if backend() == "native" and _has_kernel_here(op) else twin_features, op)

@@ -15,10 +15,16 @@ class Normalized(NamedTuple):
     variance: tf.Tensor  # (C,) float32, biased, without a gradient
 
 
+class PooledEdges(NamedTuple):
+    output: tf.Tensor  # (N, 2 C) float32: the maxima, then the means
+    means: tf.Tensor  # (2, C) float32, without a gradient
+    variances: tf.Tensor  # (2, C) float32, biased, without a gradient
+
+
 def dense(features: TensorLike, weights: TensorLike) -> tf.Tensor:
     """The product of `features` (N, C) and `weights` (C, D), all float32."""
     shapes = Shapes()
-    return dispatch.features().dense(
+    return dispatch.features("dense")(
         shapes.floats("features", features, "N C"), shapes.floats("weights", weights, "C D")
     )
 
@@ -49,7 +55,7 @@ def kpconv(
         (M, D) float32.
     """
     shapes = Shapes()
-    return dispatch.features().kpconv(
+    return dispatch.features("kpconv")(
         shapes.floats("features", features, "N C"),
         shapes.floats("weights", weights, "P C D"),
         shapes.floats("queries", queries, "M 3"),
@@ -70,7 +76,7 @@ def neighbor_max(features: TensorLike, neighbors: TensorLike) -> tf.Tensor:
 
     Returns (M, C) float32, with zeros for a row that is all padding.
     """
-    return dispatch.features().neighbor_max(*_pool_arguments(features, neighbors))
+    return dispatch.features("neighbor_max")(*_pool_arguments(features, neighbors))
 
 
 def neighbor_mean(features: TensorLike, neighbors: TensorLike) -> tf.Tensor:
@@ -78,13 +84,12 @@ def neighbor_mean(features: TensorLike, neighbors: TensorLike) -> tf.Tensor:
 
     Returns (M, C) float32, with zeros for a row that is all padding.
     """
-    return dispatch.features().neighbor_mean(*_pool_arguments(features, neighbors))
+    return dispatch.features("neighbor_mean")(*_pool_arguments(features, neighbors))
 
 
 def upsample(features: TensorLike, neighbors: TensorLike) -> tf.Tensor:
     """The `features` (N, C) of the first entry in each row of `neighbors` (M, L), or zeros."""
-    features, neighbors = _pool_arguments(features, neighbors)
-    return neighbor_mean(features, neighbors[:, :1])
+    return dispatch.features("upsample")(*_pool_arguments(features, neighbors))
 
 
 def batch_norm(
@@ -112,7 +117,7 @@ def batch_norm(
         raise ValueError("slope must not be negative")
     shapes = Shapes()
     return Normalized(
-        *dispatch.features().batch_norm(
+        *dispatch.features("batch_norm")(
             shapes.floats("features", features, "N C"),
             shapes.floats("gamma", gamma, "C"),
             shapes.floats("beta", beta, "C"),
@@ -120,5 +125,50 @@ def batch_norm(
             None if shortcut is None else shapes.floats("shortcut", shortcut, "N C"),
             slope,
             epsilon,
+        )
+    )
+
+
+def edge_conv(
+    own: TensorLike,
+    other: TensorLike,
+    neighbors: TensorLike,
+    weights: TensorLike,
+    bias: TensorLike,
+    gammas: TensorLike,
+    betas: TensorLike,
+    *,
+    moments: tuple[TensorLike, TensorLike] | None = None,
+    epsilon: float = 1e-5,
+) -> PooledEdges:
+    """PS2-Net's two units on each edge, and the maximum and the mean over each point's edges.
+
+    From point i to its neighbour j, `a = relu(norm_0(own_i + other_j))`, and the edge's value is
+    `a + relu(norm_1(a @ weights + bias))`. Both are batch normalisations over all edges.
+
+    Args:
+        own: (N, C) float32.
+        other: (N, C) float32.
+        neighbors: (N, k) int32 rows of the points, without padding.
+        weights: (C, C) float32.
+        bias: (C,) float32.
+        gammas: (2, C) float32: a row for each normalisation.
+        betas: (2, C) float32.
+        moments: means and variances, each (2, C) float32. By default, those of the edges.
+        epsilon: keeps the divisions safe.
+    """
+    shapes = Shapes()
+    return PooledEdges(
+        *dispatch.features("edge_conv")(
+            shapes.floats("own", own, "N C"),
+            shapes.floats("other", other, "N C"),
+            shapes.ints("neighbors", neighbors, "N k"),
+            shapes.floats("weights", weights, "C C"),
+            shapes.floats("bias", bias, "C"),
+            shapes.floats("gammas", gammas, "2 C"),
+            shapes.floats("betas", betas, "2 C"),
+            epsilon,
+            moments=moments
+            and [tf.stop_gradient(shapes.floats("moments", m, "2 C")) for m in moments],
         )
     )

@@ -35,7 +35,7 @@ def sample_mesh(vertices: TensorLike, triangles: TensorLike, spacing: float) -> 
     """
     shapes = Shapes()
     return MeshSamples(
-        *dispatch.geometry().sample_mesh(
+        *dispatch.geometry("sample_mesh")(
             shapes.floats("vertices", vertices, "N 3"),
             shapes.ints("triangles", triangles, "F 3"),
             shapes.floats("spacing", spacing),
@@ -55,7 +55,7 @@ def grid_subsample(points: TensorLike, lengths: TensorLike, grid_size: float) ->
     """
     shapes = Shapes()
     return Subsampled(
-        *dispatch.geometry().grid_subsample(
+        *dispatch.geometry("grid_subsample")(
             shapes.floats("points", points, "N 3"),
             shapes.ints("lengths", lengths, "B"),
             shapes.floats("grid_size", grid_size),
@@ -87,6 +87,15 @@ def voxel_majority(labels: TensorLike, grid: Subsampled) -> tf.Tensor:
     return tf.where(most > for_lowest, tf.math.unsorted_segment_min(leaders, voxels, count), lowest)
 
 
+def _paired(shapes: Shapes, *clouds: TensorLike) -> list[tf.Tensor]:
+    return [
+        shapes.floats("queries", clouds[0], "M 3"),
+        shapes.ints("query_lengths", clouds[1], "B"),
+        shapes.floats("supports", clouds[2], "N 3"),
+        shapes.ints("support_lengths", clouds[3], "B"),
+    ]
+
+
 def radius_neighbors(
     queries: TensorLike,
     query_lengths: TensorLike,
@@ -110,14 +119,24 @@ def radius_neighbors(
         row at equal distance.
     """
     shapes = Shapes()
-    return dispatch.geometry().radius_neighbors(
-        shapes.floats("queries", queries, "M 3"),
-        shapes.ints("query_lengths", query_lengths, "B"),
-        shapes.floats("supports", supports, "N 3"),
-        shapes.ints("support_lengths", support_lengths, "B"),
+    return dispatch.geometry("radius_neighbors")(
+        *_paired(shapes, queries, query_lengths, supports, support_lengths),
         shapes.floats("radius", radius),
         shapes.ints("limit", limit),
     )
+
+
+def knn(
+    queries: TensorLike,
+    query_lengths: TensorLike,
+    supports: TensorLike,
+    support_lengths: TensorLike,
+    k: int,
+) -> tf.Tensor:
+    """`radius_neighbors` without a radius: (M, k) int32, padded with N in a small cloud."""
+    shapes = Shapes()
+    clouds = _paired(shapes, queries, query_lengths, supports, support_lengths)
+    return dispatch.geometry("knn")(*clouds, shapes.ints("k", k))
 
 
 def edge_labels(
@@ -137,7 +156,7 @@ def edge_labels(
     """
     shapes = Shapes()
     return EdgeLabels(
-        *dispatch.geometry().edge_labels(
+        *dispatch.geometry("edge_labels")(
             shapes.floats("points", points, "N 3"),
             shapes.ints("lengths", lengths, "B"),
             shapes.ints("labels", labels, "N"),

@@ -24,6 +24,10 @@ def radius_neighbors(*arguments: tf.Tensor) -> tf.Tensor:
     return library().jsenet_radius_neighbors(*arguments)
 
 
+def knn(*arguments: tf.Tensor) -> tf.Tensor:
+    return library().jsenet_knn(*arguments)
+
+
 def sample_mesh(*arguments: tf.Tensor) -> Sequence[tf.Tensor]:
     return library().jsenet_sample_mesh(*arguments)
 
@@ -48,6 +52,10 @@ def neighbor_mean(*arguments: tf.Tensor) -> tf.Tensor:
     return library().jsenet_neighbor_mean(*arguments)
 
 
+def upsample(*arguments: tf.Tensor) -> tf.Tensor:
+    return library().jsenet_neighbor_mean(*arguments, first_only=True)
+
+
 def batch_norm(
     features: tf.Tensor,
     gamma: tf.Tensor,
@@ -65,8 +73,13 @@ def batch_norm(
     return output, mean, variance
 
 
-# The gradient of JsenetNormalize includes the path through the moments.
-for _name in ("GridSubsample", "RadiusNeighbors", "SampleMesh", "EdgeLabels", "Moments"):
+def edge_conv(*layer: tf.Tensor, moments: Sequence[tf.Tensor] | None) -> Sequence[tf.Tensor]:
+    means, variances = moments or library().jsenet_edge_moments(*layer)
+    return library().jsenet_edge_conv(*layer, means, variances, not moments), means, variances
+
+
+# The gradients of JsenetNormalize and JsenetEdgeConv include the paths through the moments.
+for _name in "GridSubsample RadiusNeighbors Knn SampleMesh EdgeLabels Moments EdgeMoments".split():
     tf.no_gradient(f"Jsenet{_name}")
 
 
@@ -88,7 +101,8 @@ def _neighbor_max_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
 @tf.RegisterGradient("JsenetNeighborMean")
 def _neighbor_mean_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
     features, neighbors = op.inputs
-    return [library().jsenet_neighbor_mean_grad(tf.shape(features)[0], neighbors, d_output), None]
+    arguments = tf.shape(features)[0], neighbors, d_output, op.get_attr("first_only")
+    return [library().jsenet_neighbor_mean_grad(*arguments), None]
 
 
 @tf.RegisterGradient("JsenetNormalize")
@@ -98,3 +112,9 @@ def _normalize_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
     output = op.outputs[0] if has_shortcut else 0.0
     *gradients, d_shortcut = library().jsenet_normalize_grad(*inputs, output, d_output)
     return [*gradients, *[None] * 5, d_shortcut if has_shortcut else None]
+
+
+@tf.RegisterGradient("JsenetEdgeConv")
+def _edge_conv_gradient(op: tf.Operation, d_output: tf.Tensor) -> Gradients:
+    d_own, d_other, *d_weights = library().jsenet_edge_conv_grad(*op.inputs, d_output)
+    return [d_own, d_other, None, *d_weights, *[None] * 4]

@@ -1,5 +1,6 @@
 """Checks of the ops' arguments, with errors that name them."""
 
+import contextlib
 from typing import Any
 
 import tensorflow as tf
@@ -22,7 +23,9 @@ class Shapes:
 
     def _checked(self, name: str, value: Any, shape: str, dtype: tf.DType) -> tf.Tensor:
         try:
-            tensor = tf.convert_to_tensor(value, dtype)
+            # The host reads a scalar. Made on a GPU, it would be fetched from there each time.
+            with contextlib.nullcontext() if shape else tf.device("CPU:0"):
+                tensor = tf.convert_to_tensor(value, dtype)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must be {dtype.name}: {error}") from None
         axes = shape.split()

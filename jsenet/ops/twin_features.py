@@ -48,6 +48,10 @@ def neighbor_mean(features: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
     return total / tf.maximum(_count(features, neighbors), 1.0)
 
 
+def upsample(features: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
+    return neighbor_mean(features, neighbors[:, :1])
+
+
 def batch_norm(
     features: tf.Tensor,
     gamma: tf.Tensor,
@@ -64,3 +68,26 @@ def batch_norm(
     if slope != 1:
         output = tf.nn.leaky_relu(output, slope)
     return output, tf.stop_gradient(mean), tf.stop_gradient(variance)
+
+
+def edge_conv(
+    own: tf.Tensor,
+    other: tf.Tensor,
+    neighbors: tf.Tensor,
+    weights: tf.Tensor,
+    bias: tf.Tensor,
+    gammas: tf.Tensor,
+    betas: tf.Tensor,
+    epsilon: float,
+    moments: Sequence[tf.Tensor] | None,
+) -> Sequence[tf.Tensor]:
+    def unit(i: int, values: tf.Tensor) -> Sequence[tf.Tensor]:
+        given = moments and [moment[i] for moment in moments]
+        return batch_norm(values, gammas[i], betas[i], given, None, 0.0, epsilon)
+
+    edges = own[:, None] + tf.gather(other, neighbors)  # (N, k, C)
+    a, *first = unit(0, tf.reshape(edges, [-1, own.shape[1]]))
+    b, *second = unit(1, tf.matmul(a, weights) + bias)
+    edges = tf.reshape(a + b, tf.shape(edges))
+    pooled = tf.concat([tf.reduce_max(edges, axis=1), tf.reduce_mean(edges, axis=1)], axis=1)
+    return pooled, *map(tf.stack, zip(first, second, strict=True))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 _SEARCH_MARGIN = 1.001  # Cells a little wider than the radius, so that rounding hides no neighbour.
+_QUERIES_AT_ONCE = 256
 
 
 class _Cells(NamedTuple):
@@ -38,6 +39,11 @@ def _cloud_of_each(points: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     return tf.searchsorted(tf.cumsum(lengths), tf.range(tf.shape(points)[0]), side="right")
 
 
+def _cloud_count(query_lengths: tf.Tensor, support_lengths: tf.Tensor) -> tf.Tensor:
+    same = tf.size(query_lengths) == tf.size(support_lengths)
+    return _checked(tf.size(query_lengths), (same, "queries and supports need equally many clouds"))
+
+
 def _cells(points: tf.Tensor, clouds: tf.Tensor, count: tf.Tensor, size: tf.Tensor) -> _Cells:
     cells = tf.math.floordiv(tf.cast(points, tf.float64), size)
     # A spare cell on every side keeps the keys of adjacent cells a fixed step apart.
@@ -61,9 +67,7 @@ def _near_pairs(
     radius: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Query, support and squared distance of each pair within the radius, by rising query."""
-    count = tf.size(query_lengths)
-    same = count == tf.size(support_lengths)
-    count = _checked(count, (same, "queries and supports need equally many clouds"))
+    count = _cloud_count(query_lengths, support_lengths)
     clouds = [_cloud_of_each(queries, query_lengths), _cloud_of_each(supports, support_lengths)]
     size = tf.cast(_positive("radius", radius), tf.float64) * _SEARCH_MARGIN
     cells = _cells(tf.concat([queries, supports], 0), tf.concat(clouds, 0), count, size)
@@ -117,6 +121,39 @@ def radius_neighbors(
     shape = tf.stack([tf.shape(queries)[0], _positive("limit", limit)])
     table = rows.to_tensor(tf.shape(supports)[0], shape=shape)
     return tf.ensure_shape(table, [queries.shape[0], tf.get_static_value(limit)])
+
+
+def knn(
+    queries: tf.Tensor,
+    query_lengths: tf.Tensor,
+    supports: tf.Tensor,
+    support_lengths: tf.Tensor,
+    k: tf.Tensor,
+) -> tf.Tensor:
+    """A few queries at a time meet their whole cloud, so memory is linear and time is not."""
+    clouds, total = _cloud_of_each(queries, query_lengths), tf.shape(supports)[0]
+    count, width = _cloud_count(query_lengths, support_lengths), _positive("k", k)
+    support_starts = tf.searchsorted(_cloud_of_each(supports, support_lengths), tf.range(count + 1))
+    query_starts = tf.searchsorted(clouds, tf.range(count + 1))
+    firsts = tf.ragged.range(query_starts[:-1], query_starts[1:], _QUERIES_AT_ONCE).values
+
+    def search(first: tf.Tensor) -> tf.Tensor:
+        cloud = clouds[first]
+        own = queries[first : tf.minimum(first + _QUERIES_AT_ONCE, query_starts[cloud + 1])]
+        others = supports[support_starts[cloud] : support_starts[cloud + 1]]
+        dx, dy, dz = (others[:, axis] - own[:, axis, None] for axis in range(3))
+        # Of equal values, top_k takes the lower index first.
+        nearest = tf.math.top_k(-(dx * dx + dy * dy + dz * dz), tf.minimum(width, tf.shape(dx)[1]))
+        rows = nearest.indices + support_starts[cloud]
+        missing = [[0, _QUERIES_AT_ONCE - tf.shape(own)[0]], [0, width - tf.shape(rows)[1]]]
+        return tf.pad(rows, missing, constant_values=total)
+
+    tables = tf.map_fn(search, firsts, parallel_iterations=4)
+    rows = tf.range(tf.shape(queries)[0])
+    piece = tf.searchsorted(firsts, rows, side="right") - 1
+    places = piece * _QUERIES_AT_ONCE + rows - tf.gather(firsts, piece)
+    table = tf.gather(tf.reshape(tables, [-1, width]), places)
+    return tf.ensure_shape(table, [queries.shape[0], tf.get_static_value(k)])
 
 
 def edge_labels(

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jsenet.metrics import Scores
+from jsenet.metrics import Counts, Scores
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
 from jsenet.report.tables import MEANS, class_rows, mean_rows, printable
@@ -21,8 +21,8 @@ from jsenet.run import Run
 _MOST_NAMED = 30  # With more classes, names would cover the charts.
 
 
-def _confusion(scores: Scores, names: Sequence[str]) -> Figure:
-    counts = scores.confusion.counts
+def _confusion(scores: Counts, names: Sequence[str]) -> Figure:
+    counts = scores.confusion.counts[: len(names), : len(names)]
     figure = Figure((6.5, 5.5), layout="constrained")
     axes = figure.subplots()
     image = axes.imshow(
@@ -77,7 +77,7 @@ def _as_url(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def write_report(path: Path, run: Run, summary: Mapping[str, Any], scores: Scores) -> None:
+def write_report(path: Path, run: Run, summary: Mapping[str, Any], scores: Counts) -> None:
     names, charts = [printable(name)[:30] for name in summary["classes"]], {}
     # A `$` in a name is no formula, and the browser draws the letters.
     plain: Any = {"text.parse_math": False, "svg.fonttype": "none"}
@@ -87,7 +87,7 @@ def write_report(path: Path, run: Run, summary: Mapping[str, Any], scores: Score
     ):
         if summary["miou"] is not None:
             charts["Confusion matrix"] = _as_url(_confusion(scores, names))
-        if summary["mmf"] is not None:
+        if isinstance(scores, Scores) and summary["mmf"] is not None:
             charts["Edge precision and recall"] = _as_url(_edge_curves(scores, names))
         if (run.folder / "logs" / "training.csv").exists():
             charts["Training"] = _as_url(_training_curves(run.folder / "logs"))

@@ -9,6 +9,8 @@ from typing import Any
 MEANS = {
     "miou": "mIoU",
     "overall_accuracy": "accuracy",
+    "mean_recall": "mean recall",
+    "voxel_accuracy": "voxel accuracy",
     "mmf": "mMF",
     "boundary_f": "boundary F-score",
     "boundary_miou": "boundary mIoU",
@@ -62,5 +64,7 @@ def class_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
 def mean_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
     """The overall scores that this model has."""
     return [
-        [title, percent(metrics[key])] for key, title in MEANS.items() if metrics[key] is not None
+        [title, percent(metrics[key])]
+        for key, title in MEANS.items()
+        if metrics.get(key) is not None
     ]

@@ -42,7 +42,7 @@ def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str)
     records = _thinned(file)
     if not len(records):
         raise InputError(f"{file.path}: there are no points in it")
-    cloud = cloud_of(file, records, "m", up)
+    cloud = cloud_of(file, records, units="m", up=up)
     low, high = np.percentile(cloud.points, [0.1, 99.9], axis=0, method="nearest")
     arrays = {
         "positions": ((cloud.points - (low + high) / 2) / ((high - low).max() or 1)).astype("<f4")

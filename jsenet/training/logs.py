@@ -1,8 +1,8 @@
 """Figures by step, as CSV and for TensorBoard."""
 
 import csv
-import io
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import tensorflow as tf
@@ -15,24 +15,35 @@ class Log:
 
     def __init__(self, folder: Path, name: str, step: int) -> None:
         self.path = folder / f"{name}.csv"
-        self.rows: list[Mapping[str, object]] = []
-        if self.path.exists():
-            with self.path.open(newline="", encoding="utf-8") as stream:
-                self.rows = [row for row in csv.DictReader(stream) if int(row["step"]) <= step]
+        self._rows: list[Mapping[str, object]] = []
+        self._last_kept = step
         self.board = tf.summary.create_file_writer(str(folder / name), flush_millis=10_000)
 
-    def add(self, step: int, stage: str, values: Mapping[str, float | None]) -> None:
-        known = {name: value for name, value in values.items() if value is not None}
-        self.rows.append({"step": step, "stage": stage} | {k: f"{v:.6g}" for k, v in known.items()})
+    def add(self, step: int, stage: str, values: Mapping[str, float]) -> None:
+        self._rows.append(
+            {"step": step, "stage": stage} | {k: f"{v:.6g}" for k, v in values.items()}
+        )
         with self.board.as_default(step):
-            for name, value in known.items():
+            for name, value in values.items():
                 tf.summary.scalar(name, value)
 
     def flush(self) -> None:
         self.board.flush()
-        if self.rows:
-            text = io.StringIO()
-            writer = csv.DictWriter(text, {key: None for row in self.rows for key in row})
+        if not self._rows:
+            return
+        columns = dict.fromkeys(
+            itertools.chain(*itertools.islice(self._old_rows(), 1), *self._rows)
+        )
+        with (
+            files.atomic(self.path) as partial,
+            partial.open("w", newline="", encoding="utf-8") as out,
+        ):
+            writer = csv.DictWriter(out, columns)
             writer.writeheader()
-            writer.writerows(self.rows)
-            files.write_text(self.path, text.getvalue())
+            writer.writerows(itertools.chain(self._old_rows(), self._rows))
+        self._last_kept, self._rows = int(str(self._rows[-1]["step"])), []
+
+    def _old_rows(self) -> Iterator[Mapping[str, object]]:
+        if self.path.exists():
+            with self.path.open(newline="", encoding="utf-8") as stream:
+                yield from (r for r in csv.DictReader(stream) if int(r["step"]) <= self._last_kept)

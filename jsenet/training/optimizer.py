@@ -1,31 +1,29 @@
-"""The optimiser of a stage, and its rate."""
+"""The optimiser of a stage."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
-from jsenet.config import Config, Stage
+from jsenet.config import Config
 from jsenet.models import Network
+from jsenet.training import muon
 
-_WARM_UP = 0.05  # of a stage's steps
-_BETA_2 = 0.999
+_BETA_2 = {"adam": 0.999, "adamw": 0.999, "muon": 0.99}
+_MUON_RATE = 3.0  # A kernel moves by this many learning rates, as a share of its length.
 
 
-def learning_rate(config: Config, stage: Stage, step: int) -> float:
-    """The rate after `step` steps of the run. Each stage starts its schedule anew."""
-    done = step - stage.start
-    if config.schedule == "exponential":
-        return config.learning_rate * 0.1 ** (done // config.steps_per_epoch / 100)
-    warm_up = min(1, (done + 1) / (_WARM_UP * stage.steps))
-    return config.learning_rate * warm_up * (1 + math.cos(math.pi * done / stage.steps)) / 2
+def assign_here(variable: tf.Variable, value: tf.Tensor) -> None:
+    """Sets this replica's copy alone. Replicas stay equal by computing equal values."""
+    tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
 
 
 class Optimizer:
-    """SGD with momentum as TensorFlow 1 has it, or AdamW, on the weights that are trainable now.
+    """Trains the weights that are trainable now. docs/settings.md describes the four rules.
 
-    Each gradient is first clipped on its own. Keras's optimisers fold the rate into the momentum,
-    unlike the original's, and would more than double the graph of a step.
+    Keras's optimisers fold the rate into the momentum, unlike the original's, and would more than
+    double the graph of a step.
 
     Attributes:
         variables: what it trains.
@@ -36,36 +34,111 @@ class Optimizer:
         self.config = config
         self._named = {n: v.value for n, v in network.named_weights().items() if v.trainable}
         self.variables = list(self._named.values())
-        slots = ["momentum"] if config.optimizer == "sgd" else ["momentum", "velocity"]
+        self._kernels = [name for name in self._named if name.endswith("/kernel")]
+        self._for_muon = [name for name in self._kernels if self._suits_muon(name)]
+        for_adam = [] if config.optimizer == "sgd" else self._named.keys() - self._for_muon
         self.state = {"steps": tf.Variable(0, dtype=tf.int64, trainable=False)} | {
             f"{slot}/{name}": tf.Variable(tf.zeros(variable.shape), trainable=False)
-            for slot in slots
             for name, variable in self._named.items()
+            for slot in ["momentum", *["velocity"] * (name in for_adam)]
         }
 
-    def apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor) -> None:
-        """Takes one step, with a gradient for each of `variables`."""
+    def _suits_muon(self, name: str) -> bool:
+        """Its step keeps a kernel's length, so a normalisation has to follow."""
+        owner = name.removesuffix("/kernel").removesuffix("/conv")
+        normalized = f"{owner}/norm/gamma" in self._named
+        return self.config.optimizer == "muon" and normalized and muon.is_cheap(self._named[name])
+
+    def penalty(self) -> dict[str, tf.Tensor]:
+        """The weight decay as a term of the loss, under the rules that have it there."""
+        names = {"sgd": self._kernels, "adam": list(self._named)}.get(self.config.optimizer)
+        if not names or not self.config.weight_decay:
+            return {}
+        squares = [tf.nn.l2_loss(self._named[name]) for name in names]
+        return {"weight_decay": self.config.weight_decay * tf.add_n(squares)}
+
+    def apply(
+        self, gradients: Sequence[tf.Tensor], rate: tf.Tensor, wanted: tf.Tensor
+    ) -> tf.Tensor:
+        """Takes a step if it is `wanted` and all gradients are finite, and says whether it did.
+
+        A step that is not taken has no gradients, a rate of 0 and decays of 1. That changes
+        nothing, and costs less than a branch around hundreds of updates.
+        """
         config = self.config
         norms = tf.sqrt(2 * tf.stack([tf.nn.l2_loss(gradient) for gradient in gradients]))
-        factors = tf.unstack(config.clip_norm / tf.maximum(norms, config.clip_norm))
-        steps = tf.cast(self.state["steps"].assign_add(1), tf.float32)
-        momentum, shrink = tf.constant(config.momentum), 1 - rate * config.weight_decay
-        adam = {
-            "beta1": momentum,
-            "beta2": tf.constant(_BETA_2),
-            "beta1_power": momentum**steps,
-            "beta2_power": _BETA_2**steps,
-            "epsilon": tf.constant(1e-7),
+        taken = wanted & tf.reduce_all(tf.math.is_finite(norms))
+        limit = config.clip_norm
+        factors = limit / tf.maximum(norms, limit) if limit else tf.ones_like(norms)
+        factors = tf.unstack(tf.where(taken, factors, 0.0))
+        clipped = dict(
+            zip(self._named, map(tf.math.multiply_no_nan, gradients, factors), strict=True)
+        )
+        rate, momentum = tf.where(taken, rate, 0.0), tf.where(taken, config.momentum, 1.0)
+        steps = self.state["steps"].read_value()
+        assign_here(self.state["steps"], steps + tf.cast(taken, tf.int64))
+
+        self._muon({name: clipped.pop(name) for name in self._for_muon}, rate, momentum)
+        if config.optimizer == "sgd":
+            self._sgd(clipped, rate, momentum)
+        else:
+            beta_2 = tf.where(taken, _BETA_2[config.optimizer], 1.0)
+            self._adam(clipped, rate, (momentum, beta_2), tf.cast(steps + 1, tf.float32))
+        return taken
+
+    def _sgd(
+        self, gradients: Mapping[str, tf.Tensor], rate: tf.Tensor, momentum: tf.Tensor
+    ) -> None:
+        for name, gradient in gradients.items():
+            variable, total = self._named[name].handle, self.state[f"momentum/{name}"].handle
+            tf.raw_ops.ResourceApplyMomentum(
+                var=variable, accum=total, lr=rate, grad=gradient, momentum=momentum
+            )
+
+    def _adam(
+        self,
+        gradients: Mapping[str, tf.Tensor],
+        rate: tf.Tensor,
+        betas: tuple[tf.Tensor, tf.Tensor],
+        steps: tf.Tensor,
+    ) -> None:
+        config, coupled = self.config, self.config.optimizer == "adam"
+        power = _BETA_2[config.optimizer] ** steps
+        shared = {
+            "lr": rate,
+            "beta1": betas[0],
+            "beta2": betas[1],
+            "beta1_power": config.momentum**steps,
+            "beta2_power": power,
+            # PyTorch adds its epsilon after correcting the bias, and TensorFlow before.
+            "epsilon": 1e-8 * tf.sqrt(1 - power) if coupled else tf.constant(1e-7),
         }
-        for (name, variable), gradient, factor in zip(
-            self._named.items(), gradients, factors, strict=True
-        ):
-            step = {"var": variable.handle, "grad": gradient * factor, "lr": rate}
-            first = self.state[f"momentum/{name}"].handle
-            if config.optimizer == "sgd":
-                tf.raw_ops.ResourceApplyMomentum(accum=first, momentum=momentum, **step)
-                continue
-            if name.endswith("/kernel"):
-                variable.assign(variable * shrink, read_value=False)
-            second = self.state[f"velocity/{name}"].handle
-            tf.raw_ops.ResourceApplyAdam(m=first, v=second, **adam, **step)
+        shrink = 1 - rate * config.weight_decay
+        for name, gradient in gradients.items():
+            variable = self._named[name]
+            if not coupled and name.endswith("/kernel"):
+                assign_here(variable, variable * shrink)
+            m, v = (self.state[f"{slot}/{name}"].handle for slot in ("momentum", "velocity"))
+            tf.raw_ops.ResourceApplyAdam(var=variable.handle, m=m, v=v, grad=gradient, **shared)
+
+    def _muon(
+        self, gradients: Mapping[str, tf.Tensor], rate: tf.Tensor, momentum: tf.Tensor
+    ) -> None:
+        """Kernels of one shape are stacked, which keeps the graph small."""
+        groups = defaultdict(list)
+        for name in gradients:
+            groups[tuple(self._named[name].shape)].append(name)
+        for shape, names in groups.items():
+            variables = [self._named[name] for name in names]
+            slots = [self.state[f"momentum/{name}"] for name in names]
+            kernels, totals, gradient = (
+                tf.reshape(tf.stack(values), [len(names), math.prod(shape[:-1]), shape[-1]])
+                for values in (variables, slots, [gradients[name] for name in names])
+            )
+            totals = momentum * totals + gradient
+            kernels = muon.step(kernels, momentum * totals + gradient, _MUON_RATE * rate)
+            for own, values in (variables, kernels), (slots, totals):
+                for variable, value in zip(
+                    own, tf.unstack(tf.reshape(values, [-1, *shape]), len(own)), strict=True
+                ):
+                    assign_here(variable, value)

@@ -1,39 +1,116 @@
-"""One step of training."""
+"""One step of training, on every replica."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
+import keras
 import tensorflow as tf
 
 from jsenet.data.crops import INPUTS
 from jsenet.models.network import Network, Tensors
-from jsenet.training.optimizer import Optimizer
+from jsenet.training.optimizer import Optimizer, assign_here
 
 
-def losses(network: Network, batch: Mapping[str, tf.Tensor], weight_decay: float) -> Tensors:
+class Outcome(NamedTuple):
+    """The same on every worker."""
+
+    losses: Tensors
+    points: tf.Tensor  # of all replicas
+    taken: tf.Tensor  # Otherwise the step has changed nothing.
+    signals: tf.Tensor  # the sum of every worker's
+
+
+def losses(network: Network, batch: Mapping[str, tf.Tensor], optimizer: Optimizer) -> Tensors:
     """The named losses of a batch in training mode, and their `total`."""
-    outputs = network({name: batch[name] for name in INPUTS}, training=True)
-    terms = network.loss_terms(outputs, batch)
-    if weight_decay:
-        squares = [tf.nn.l2_loss(kernel) for kernel in network.trainable_kernels()]
-        terms["weight_decay"] = weight_decay * tf.add_n(squares)
+    inputs = {name: batch[name] for name in (*INPUTS, "seed") if name in batch}
+    terms = network.loss_terms(network(inputs, training=True), batch) | optimizer.penalty()
     return {"total": tf.add_n(list(terms.values())), **terms}
 
 
-def trace_step(
-    network: Network, optimizer: Optimizer, signature: Mapping[str, tf.TensorSpec]
-) -> Callable[[Tensors, float], Tensors]:
-    """A function that learns from a batch at a rate, and returns its losses.
+def _combine(
+    sums: tf.Tensor, means: Sequence[tuple[tf.Tensor, Sequence[tf.Tensor]]]
+) -> tuple[tf.Tensor, list[Sequence[tf.Tensor]]]:
+    """Adds up a vector over the replicas, and averages lists of tensors, each under its weight.
 
-    One graph serves all shapes.
+    It all travels as one message, so every replica gets the same bits.
     """
-    # Under SGD, weight decay is a term of the loss, as in the paper. AdamW applies it itself.
-    weight_decay = optimizer.config.weight_decay if optimizer.config.optimizer == "sgd" else 0.0
+    replica = tf.distribute.get_replica_context()
+    if replica.num_replicas_in_sync == 1:
+        return sums, [values for _, values in means]
+    flat = [
+        weight * tf.concat([[1.0], *(tf.reshape(value, [-1]) for value in values)], 0)
+        for weight, values in means
+    ]
+    message = replica.all_reduce("sum", tf.concat([sums, *flat], 0))
+    sums, *flat = tf.split(message, [part.shape[0] for part in (sums, *flat)])
+    averaged: list[Sequence[tf.Tensor]] = []
+    for total, (_, values) in zip(flat, means, strict=True):
+        sizes = [1, *(value.shape.num_elements() for value in values)]
+        _, *parts = tf.split(tf.math.divide_no_nan(total, total[0]), sizes)
+        averaged.append([tf.reshape(p, v.shape) for p, v in zip(parts, values, strict=True)])
+    return sums, averaged
 
-    @tf.function(input_signature=[signature, tf.TensorSpec((), tf.float32)], autograph=False)
-    def step(batch: Tensors, rate: tf.Tensor) -> Tensors:
-        with tf.GradientTape() as tape:
-            terms = losses(network, batch, weight_decay)
-        optimizer.apply(tape.gradient(terms["total"], optimizer.variables), rate)
-        return terms
+
+def trace_step(
+    network: Network,
+    optimizer: Optimizer,
+    signature: Mapping[str, tf.TensorSpec],
+    strategy: tf.distribute.Strategy,
+) -> Callable[..., Outcome]:
+    """`step(batches, rate, wanted, signals)`, as one graph for all shapes.
+
+    It takes a batch for each of this worker's replicas, and two numbers to tell the other workers.
+    A step that is not `wanted`, or in which anything is not finite, changes nothing.
+    """
+    local = len(strategy.extended.worker_devices) if strategy.num_replicas_in_sync > 1 else 1
+
+    def on_replica(
+        batch: Tensors, signals: tf.Tensor, rate: tf.Tensor, wanted: tf.Tensor
+    ) -> Outcome:
+        # The scope holds back the new statistics of the normalisations.
+        with tf.GradientTape() as tape, keras.StatelessScope() as scope:
+            terms = losses(network, batch, optimizer)
+        gradients = tape.gradient(terms["total"], optimizer.variables)
+        moved = [v for v in network.weights if scope.get_current_value(v) is not None]
+
+        # A loss is a mean over a replica's points, so this is the mean over those of all replicas.
+        counted = tf.reduce_sum(tf.cast(network.counted(batch["labels"]), tf.float32))
+        points = tf.cast(tf.size(batch["labels"]), tf.float32)
+        sums, (values, gradients, statistics) = _combine(
+            tf.concat([[points], signals], 0),
+            [
+                (counted, list(terms.values())),
+                (
+                    counted,
+                    [
+                        tf.ensure_shape(g, v.shape)
+                        for g, v in zip(gradients, optimizer.variables, strict=True)
+                    ],
+                ),
+                (points, [scope.get_current_value(variable) for variable in moved]),
+            ],
+        )
+        finite = tf.reduce_all(tf.math.is_finite(tf.concat([values, *statistics], 0)))
+        taken = optimizer.apply(gradients, rate, wanted & finite)
+        for variable, value in zip(moved, statistics, strict=True):
+            assign_here(variable.value, tf.where(taken, value, variable.value))
+        return Outcome(dict(zip(terms, values, strict=True)), sums[0], taken, sums[1:])
+
+    scalars = [tf.TensorSpec((), tf.float32), tf.TensorSpec((), tf.bool)]
+
+    @tf.function(
+        input_signature=[[signature] * local, *scalars, tf.TensorSpec((2,), tf.float32)],
+        autograph=False,
+    )
+    def step(
+        batches: list[Tensors], rate: tf.Tensor, wanted: tf.Tensor, signals: tf.Tensor
+    ) -> Outcome:
+        def share(context: tf.distribute.experimental.ValueContext) -> tuple[Tensors, tf.Tensor]:
+            place = context.replica_id_in_sync_group % local
+            return batches[place], signals * float(place == 0)
+
+        own = strategy.experimental_distribute_values_from_function(share)
+        outcome = strategy.run(on_replica, (*own, rate, wanted))
+        return strategy.experimental_local_results(outcome)[0]
 
     return step

@@ -3,11 +3,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet.config import Config
-from jsenet.data.calibration import calibrate, point_budget
-from jsenet.data.crops import Cropper, augment
+from jsenet.data.crops import augment
 from jsenet.data.randomness import Purpose
-from jsenet.data.sampler import Sampler
 from jsenet.data.sources.demo import generate_room
+from jsenet.data.spheres.calibration import point_budget
+from jsenet.data.spheres.cropper import SphereCropper
+from jsenet.data.spheres.sampler import SphereSampler
 from jsenet.data.stream import stream
 from jsenet.layers import BuildPyramid
 from tests.support import moved, scene_of
@@ -22,7 +23,7 @@ def scenes(tmp_path_factory):
 
 
 def test_spheres_cover_all_scenes_evenly(scenes):
-    sampler = Sampler(scenes, 1.2, seed=0)
+    sampler = SphereSampler(scenes, 1.2, seed=0)
     seen = [np.zeros(len(scene.grid)) for scene in scenes]
     for _ in range(600):
         ((scene, center, _),) = sampler.next_batch(0)
@@ -32,25 +33,25 @@ def test_spheres_cover_all_scenes_evenly(scenes):
 
 
 def test_a_fork_runs_ahead_on_the_same_path(scenes):
-    sampler = Sampler(scenes, 1.2, seed=0)
+    sampler = SphereSampler(scenes, 1.2, seed=0)
     sampler.next_batch(3000)
     paths = [
         [s.center for _ in range(5) for s in own.next_batch(3000)]
         for own in (sampler.fork(), sampler)
     ]
     assert_array_equal(*paths)
-    assert not np.allclose(Sampler(scenes, 1.2, seed=1).next_batch(0)[0].center, paths[0][0])
+    assert not np.allclose(SphereSampler(scenes, 1.2, seed=1).next_batch(0)[0].center, paths[0][0])
 
 
 def test_calibration_is_seeded_and_gives_what_it_promises(scenes):
-    limits, budget = calibrate(scenes, CONFIG)
-    assert calibrate(scenes, CONFIG) == (limits, budget)
-    sampler = Sampler(scenes, 1.2, seed=5)
+    limits, budget = SphereCropper(scenes, CONFIG).calibrate()
+    assert SphereCropper(scenes, CONFIG).calibrate() == (limits, budget)
+    sampler = SphereSampler(scenes, 1.2, seed=5)
     plans = [sampler.next_batch(budget) for _ in range(200)]
     assert np.mean([len(plan) for plan in plans]) == pytest.approx(3, abs=0.15)
 
     spheres = [sphere for plan in plans[:30] for sphere in plan]
-    batch = Cropper(scenes, CONFIG).batch(spheres, np.random.default_rng(0))
+    batch = SphereCropper(scenes, CONFIG).batch(spheres, np.random.default_rng(0))
     pyramid = BuildPyramid(0.08, [100] * 5)(batch["points"], batch["lengths"])
     counts = [(table.numpy() < len(table)).sum(axis=1) for table in pyramid.neighbors]
     assert_allclose(limits, [np.percentile(level, 80) for level in counts], atol=2)
@@ -61,8 +62,8 @@ def test_one_sphere_a_batch_is_not_thinned_away():
 
 
 def test_features_are_taken_before_centring_and_augmentation(scenes):
-    spheres = [s for s in Sampler(scenes, 1.2, 0).next_batch(10**5) if s.scene == 1]
-    batch = Cropper(scenes, CONFIG).batch(spheres, np.random.default_rng(0))
+    spheres = [s for s in SphereSampler(scenes, 1.2, 0).next_batch(10**5) if s.scene == 1]
+    batch = SphereCropper(scenes, CONFIG).batch(spheres, np.random.default_rng(0))
     grid = scenes[1].grid.read(["points", "colors", "labels"])
     rows = batch["index"]
     assert_array_equal(batch["labels"], grid["labels"][rows])
@@ -75,8 +76,10 @@ def test_features_are_taken_before_centring_and_augmentation(scenes):
 
 
 def test_a_sphere_above_the_budget_is_thinned(scenes):
-    spheres = Sampler(scenes, 1.2, 0).next_batch(0)
-    assert Cropper(scenes, CONFIG, 50).batch(spheres, np.random.default_rng(0))["lengths"] == [50]
+    spheres = SphereSampler(scenes, 1.2, 0).next_batch(0)
+    assert SphereCropper(scenes, CONFIG, 50).batch(spheres, np.random.default_rng(0))[
+        "lengths"
+    ] == [50]
 
 
 def test_augmentation_turns_about_z_scales_and_flips():
@@ -91,9 +94,9 @@ def test_augmentation_turns_about_z_scales_and_flips():
 
 
 def test_a_streamed_batch_depends_on_its_number_alone(scenes):
-    spheres = Sampler(scenes, 1.2, 0).next_batch(3000)
+    spheres = SphereSampler(scenes, 1.2, 0).next_batch(3000)
     plans = [(7, spheres), (8, spheres), (7, spheres)]
-    batches = stream(Cropper(scenes, CONFIG), lambda: plans, Purpose.TRAINING)
+    batches = stream(SphereCropper(scenes, CONFIG), lambda: plans, Purpose.TRAINING)
     first, second, third = (batch["points"] for batch in batches)
     assert_array_equal(first, third)
     assert not np.allclose(first, second)

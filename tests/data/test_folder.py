@@ -31,7 +31,10 @@ def test_the_description_names_and_ignores(tmp_path):
     text = 'Label_Field = "KIND"\nignore = [9]\nedge_radius = 0.1\n[classes]\n65 = "b"\n2 = "a"\n'
     (tmp_path / "dataset.toml").write_text(text, encoding="utf-8-sig")
     data, cloud = read_first(tmp_path)
-    assert (data.classes.names, data.settings) == (("a", "b"), {"edge_radius": 0.1})
+    assert (data.classes.names, data.settings) == (
+        ("a", "b"),
+        {"edge_radius": 0.1, "extra_features": ()},
+    )
     assert_array_equal(cloud.labels, [1, 0, -1, 0])
 
 

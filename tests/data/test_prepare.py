@@ -17,7 +17,7 @@ SETTINGS = TileSettings(0.04, 0.05, 10)
 @pytest.fixture(scope="module")
 def room():
     """Whole millimetres, on both sides of zero, so that many points lie on tile borders."""
-    points, colors, labels, _ = generate_room(0, density=1500)
+    points, colors, labels, *_ = generate_room(0, density=1500)
     return Cloud((points - (2, 2, 0)).round(3), colors, labels)
 
 

@@ -12,11 +12,12 @@ from tqdm import tqdm
 from jsenet import InputError, ops
 from jsenet.classes import Classes
 from jsenet.config import Config
+from jsenet.data.croppers import cropper_of
 from jsenet.data.sources import Cloud
 from jsenet.data.sources.demo import generate_room
 from jsenet.inference.projection import Nearest
 from jsenet.inference.testing import match_classes
-from jsenet.inference.voting import cover, vote
+from jsenet.inference.voting import vote
 from tests.support import ROOM_IDS, read_ply, scene_of, write_ply
 
 CONFIG = Config(grid_size=0.08, sphere_radius=1.2)
@@ -38,7 +39,7 @@ def scene(cloud, tmp_path_factory):
 @pytest.mark.parametrize("votes", [1, 4])
 def test_every_point_gets_its_votes(scene, votes):
     seen = np.zeros(len(scene.grid))
-    for sphere in cover(scene, CONFIG, votes):
+    for sphere in cropper_of([scene], CONFIG).cover(votes):
         seen[scene.grid.read_sphere([], sphere.center, 1.2)["index"]] += 1
     assert seen.min() == votes
 
@@ -47,8 +48,9 @@ def test_votes_are_a_true_mean(scene, tmp_path):
     def echo(points, features, lengths):
         return {"echo": features}
 
-    spheres, rows = cover(scene, CONFIG, 2), np.random.default_rng(0).permutation(len(scene.grid))
-    with vote(echo, CONFIG, scene, spheres, tqdm(disable=True), tmp_path) as votes:
+    cropper = cropper_of([scene], CONFIG, training=False)
+    spheres, rows = cropper.cover(2), np.random.default_rng(0).permutation(len(scene.grid))
+    with vote(echo, cropper, spheres, tqdm(disable=True), tmp_path) as votes:
         result = votes.take(rows)["echo"]
     assert_allclose(result[:, 0], 1, atol=1e-5)
     assert_allclose(result[:, 1:4], scene.grid.read(["colors"])["colors"][rows] / 255, atol=1e-5)

@@ -26,7 +26,7 @@ FORMATS = SHARED / "formats"
 
 
 def save(path, records=RECORDS):
-    write_points(path, records.dtype, len(records), [records], PointFile(path, records))
+    write_points(path, len(records), [records], PointFile(path, records))
     return path
 
 
@@ -40,7 +40,7 @@ def with_label(source, output):
     file, records = everything(source)
     columns = {name: records[name] for name in records.dtype.names}
     more = records_of({**columns, "mark": np.arange(file.count, dtype="i4")})
-    write_points(output, more.dtype, file.count, np.array_split(more, 3), file)
+    write_points(output, file.count, np.array_split(more, 3), file)
     return output
 
 

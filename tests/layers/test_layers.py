@@ -28,6 +28,9 @@ CASES = {
     "Simple": (lambda: layers.Simple(4, 0.1), lambda p: [p.down_from(0)], 1, 4, 368),
     "Bottleneck": (lambda: layers.Bottleneck(4, 0.1), lambda p: [p.within(0)], 0, 8, 176),
     "strided": (lambda: layers.Bottleneck(3, 0.1, True), lambda p: [p.down_from(0)], 1, 6, 43),
+    "Unit": (lambda: layers.Unit(4, relu=False), lambda p: [], 0, 4, 36),
+    "EdgeConv": (lambda: layers.EdgeConv(4), lambda p: [p.neighbors[0][:, :1]], 0, 8, 176),
+    "Standardize": (layers.Standardize, lambda p: [], 0, 6, 0),
     "EdgeMap": (layers.EdgeMap, lambda p: [p.mean_filter], 0, 6, 0),
     "FusionUNet": (lambda: layers.FusionUNet(0.1, 4), lambda p: [p], 0, 8, 32 + 9 * 35 + 4 * 40),
 }
@@ -80,6 +83,21 @@ def test_batch_norm_can_start_from_its_first_batch(pyramid):
     expected = layer(x, training=True)
     layer.forget_start()
     assert_allclose(layer(x), expected, atol=1e-5)
+
+
+def test_net_vlad_takes_each_cloud_on_its_own(pyramid):
+    layer, x = layers.NetVLAD(3), features(pyramid)
+    together = layer(x, tf.constant([400, 0, 200]))
+    assert_allclose(np.linalg.norm(together, axis=1), [1, 0, 1], atol=1e-5)
+    assert_allclose(together[2:], layer(x[400:][::-1], tf.constant([200])), atol=1e-5)
+
+
+def test_standardize_centres_and_scales_what_is_known():
+    x = np.array([[1, 100, np.nan, 7], [1, 300, np.nan, np.inf], [1, np.nan, np.nan, 7]], "f4")
+    layer = layers.Standardize()
+    layer.build(x.shape)
+    layer.adapt(x)
+    assert_allclose(layer(x), [[1, -1, 0, 1], [1, 1, 0, 0], [1, 0, 0, 1]])
 
 
 def test_kernel_points_are_spread_turned_and_seeded():

@@ -4,7 +4,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
+from jsenet.config import Config
 from jsenet.models import JSENet
+from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import losses
 
 LIMITS = (12,) * 5
@@ -55,7 +57,7 @@ def test_the_coarse_stage_leaves_the_refinement_out(odd):
 @pytest.mark.parametrize(("count", "label"), [(1, None), (50, -1), (50, -2)])
 def test_one_point_or_no_labels_give_finite_losses(odd, count, label):
     odd.enter_stage("joint")
-    terms = losses(odd, batch(count, 3, label), weight_decay=0)
+    terms = losses(odd, batch(count, 3, label), Optimizer(Config(weight_decay=0), odd))
     assert np.isfinite(terms["total"])
     assert (terms["total"] == 0) == bool(label)
 

@@ -11,7 +11,9 @@ from sklearn.neighbors import KDTree
 import jsenet
 from jsenet import checkpoints
 from jsenet.cli import main
+from jsenet.config import Config
 from jsenet.models.jsenet.original import original_names
+from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import losses
 from tests.support import REFERENCE
 
@@ -90,7 +92,7 @@ def test_forward(model, case):
 
 def test_losses_and_gradient_norms(backend, network, case, folder):
     with tf.GradientTape() as tape:
-        terms = losses(network, case, weight_decay=1e-3)
+        terms = losses(network, case, Optimizer(Config(), network))
     assert {f"loss/{name}" for name in terms} == {key for key in case if key.startswith("loss/")}
     for name, value in terms.items():
         assert_allclose(value, case[f"loss/{name}"], rtol=1e-4, err_msg=name)

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.ops import build, dispatch, native, twin_features
+from jsenet.ops import build
 from tests.support import ROOT
 
 
@@ -29,28 +29,23 @@ def test_without_a_compiler_the_twins_run_and_the_log_says_why(tmp_path):
 
 
 def test_the_cache_key_follows_sources_tensorflow_and_instruction_sets(tmp_path, monkeypatch):
-    keys = [build._cache_key()]
+    keys = [build._cache_key(build._cpu_recipe())]
     monkeypatch.setattr(build, "SOURCES", shutil.copytree(build.SOURCES, tmp_path / "tf_ops"))
-    assert build._cache_key() == keys[0]
+    assert build._cache_key(build._cpu_recipe()) == keys[0]
     (build.SOURCES / "kernels" / "simd.h").write_text("// changed")
-    keys.append(build._cache_key())
+    keys.append(build._cache_key(build._cpu_recipe()))
     monkeypatch.setattr(tf, "__version__", "9.9")
-    keys.append(build._cache_key())
+    keys.append(build._cache_key(build._cpu_recipe()))
     monkeypatch.setenv("CXX", "c++ -D__ANOTHER_INSTRUCTION_SET__")
-    keys.append(build._cache_key())
+    keys.append(build._cache_key(build._cpu_recipe()))
     assert len(set(keys)) == 4
 
 
 def test_a_failed_build_gives_the_compilers_error_and_leaves_no_library(tmp_path, monkeypatch):
     (tmp_path / "wrappers").mkdir()
-    (tmp_path / "wrappers" / "broken.cc").write_text("#error on purpose")
+    (tmp_path / "wrappers" / "broken_ops.cc").write_text("#error on purpose")
     monkeypatch.setattr(build, "SOURCES", tmp_path)
     monkeypatch.setenv("JSENET_CACHE_DIR", str(tmp_path / "cache"))
     with pytest.raises(build.BuildError, match="on purpose"):
         build.library_path()
     assert not list(tmp_path.rglob("*.so"))
-
-
-def test_layers_stay_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(dispatch, "_has_gpu", lambda: True)
-    assert (dispatch.geometry(), dispatch.features()) == (native, twin_features)

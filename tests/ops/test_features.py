@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -120,6 +120,28 @@ def test_batch_norm_equals_its_twin(seed, rows, width, own_moments, slope):
     assert_backends_agree(function, *arguments, normal(rng, rows, width))
 
 
+@given(seeds, st.sampled_from([1, 7, 400]), widths, st.sampled_from([1, 5, 20]), st.booleans())
+def test_edge_conv_equals_its_twin(seed, points, width, k, own_moments):
+    assume(points > 1 or not own_moments)  # Equal edges have no gradient, only rounding.
+    rng = np.random.default_rng(seed)
+    neighbors = rng.integers(0, points, (points, k), np.int32)
+    moments = None if own_moments else (normal(rng, 2, width), 0.1 + normal(rng, 2, width) ** 2)
+    shapes = [(points, width)] * 2 + [(width, width), (width,), (2, width), (2, width)]
+
+    def function(own, other, *weights):
+        result = ops.edge_conv(own, other, neighbors, *weights, moments=moments, epsilon=0.1)
+        return tf.concat([tf.reshape(part, [-1]) for part in result], 0)
+
+    # Under its own moments the bias has no gradient, and the twin's is rounding alone.
+    own, other, weights, bias, *norms = (normal(rng, *shape) for shape in shapes)
+    if own_moments:
+        assert_backends_agree(
+            lambda a, b, w, *n: function(a, b, w, bias, *n), own, other, weights, *norms
+        )
+    else:
+        assert_backends_agree(function, own, other, weights, bias, *norms)
+
+
 def test_moments_survive_a_large_mean():
     x = 1e4 + normal(np.random.default_rng(0), 50_000, 3)
     _, mean, variance = ops.batch_norm(x, np.ones(3), np.zeros(3))
@@ -133,6 +155,7 @@ def test_indices_out_of_range_are_refused(backend, index):
     for call in (
         lambda: ops.neighbor_max(x, [[index]]),
         lambda: ops.neighbor_mean(x, [[index]]),
+        lambda: ops.edge_conv(x, x, [[0], [index]], np.eye(3), x[0], x, x),
         lambda: ops.kpconv(x, np.zeros((2, 3, 1)), x[:1], x, [[index]], x, 1.0),
     ):
         with pytest.raises(tf.errors.InvalidArgumentError):

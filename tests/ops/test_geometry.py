@@ -53,6 +53,20 @@ def test_radius_neighbors_equals_brute_force(backend, queries, supports, radius,
     assert_array_equal(ops.radius_neighbors(*queries, *supports, radius, limit), expected)
 
 
+@given(queries=batches(2), supports=batches(2), k=st.sampled_from([1, 20, 400]))
+def test_knn_equals_brute_force(backend, queries, supports, k):
+    squares = np.pad(near(*queries, *supports, 99), ((0, 0), (0, k)), constant_values=np.inf)
+    order = squares.argsort(axis=1, kind="stable")[:, :k]
+    expected = np.where(np.take_along_axis(squares, order, 1) < np.inf, order, len(supports[0]))
+
+    assert_array_equal(ops.knn(*queries, *supports, k), expected)
+
+
+def test_knn_takes_the_first_of_a_heap_of_duplicates():
+    points = np.zeros((200_000, 3), np.float32)
+    assert (ops.knn(points, [len(points)], points, [len(points)], 3).numpy() == [0, 1, 2]).all()
+
+
 def test_radius_neighbors_equals_scikit_learn(backend):
     points = np.random.default_rng(0).uniform(0, 1, (3000, 3)).astype(np.float32)
     expected, _ = KDTree(points).query_radius(points, 0.1, return_distance=True, sort_results=True)

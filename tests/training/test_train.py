@@ -1,22 +1,15 @@
-import csv
 import json
 import shutil
 import signal
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from jsenet import checkpoints
 from jsenet.run import Run, writing
 from jsenet.training import trainer
-from tests.support import TINY
-
-
-def read_log(run, name):
-    with (run / "logs" / f"{name}.csv").open() as stream:
-        return list(csv.DictReader(stream))
+from tests.support import TINY, assert_same_weights, read_log
 
 
 def weights_at(run, step):
@@ -61,9 +54,7 @@ def test_a_stopped_run_ends_as_one_left_alone_and_traces_once_a_stage(
     cli(*command, status=130)
     assert "Resuming at step 50\n" in cli(*command).out
 
-    expected, actual = weights_at(trained, 160), weights_at(tmp_path, 160)
-    for name in expected:
-        assert_array_equal(actual[name], expected[name], name)
+    assert_same_weights(tmp_path, trained)
     assert read_log(tmp_path, "training") == read_log(trained, "training")
     assert len({row["points"] for row in read_log(tmp_path, "training")}) > 50
     assert [step.experimental_get_tracing_count() for step in steps] == [1, 1, 1]

@@ -1,8 +1,6 @@
 // What every TensorFlow wrapper needs: checked inputs, outputs, threads and errors.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <cmath>
 #include <condition_variable>
@@ -44,6 +42,14 @@ class Call {
  public:
   explicit Call(tf::OpKernelContext* context) : context_(context) {}
 
+  tf::OpKernelContext* context() const { return context_; }
+
+  // An attribute, which is false for an op that lacks it.
+  bool Flag(const char* name) const {
+    bool value;
+    return tf::TryGetNodeAttr(context_->op_kernel().def(), name, &value) && value;
+  }
+
   const tf::Tensor& Tensor(const char* name) const {
     const tf::Tensor* tensor;
     Check(context_->input(name, &tensor));
@@ -82,8 +88,16 @@ class Call {
     Check(reusable < 0
               ? context_->allocate_output(index, checked, &tensor)
               : context_->forward_input_or_allocate_output({reusable}, index, checked, &tensor));
-    PreferHugePages(tensor->data(), tensor->TotalBytes());
+    if (!context_->device()->tensorflow_accelerator_device_info()) {
+      PreferHugePages(tensor->data(), tensor->TotalBytes());
+    }
     return View<T>(*tensor);
+  }
+
+  tf::Tensor Scratch(int64_t bytes) const {
+    tf::Tensor tensor;
+    Check(context_->allocate_temp(tf::DT_UINT8, tf::TensorShape({bytes}), &tensor));
+    return tensor;
   }
 
   // Runs tasks on TensorFlow's pool. The calling thread works too, and never waits for a helper
@@ -136,17 +150,6 @@ class Call {
     std::condition_variable finished_;
   };
 
-  // A large tensor is fresh memory from the system, where faults on small pages can cost more than
-  // the arithmetic. NumPy asks for the same.
-  static void PreferHugePages(void* data, size_t bytes) {
-#ifdef MADV_HUGEPAGE
-    constexpr size_t kHugePage = 2 << 20;
-    if (bytes >= 2 * kHugePage && std::align(kHugePage, kHugePage, data, bytes)) {
-      madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-    }
-#endif
-  }
-
   static void Check(const absl::Status& status) {
     if (!status.ok()) throw status;
   }
@@ -176,13 +179,16 @@ class Kernel : public tf::OpKernel {
       context->SetStatus(status);
     } catch (const std::invalid_argument& error) {
       context->SetStatus(absl::InvalidArgumentError(error.what()));
+    } catch (const std::runtime_error& error) {
+      context->SetStatus(absl::InternalError(error.what()));
     } catch (const std::exception& error) {
       context->SetStatus(absl::ResourceExhaustedError(error.what()));
     }
   }
 };
 
-#define JSENET_REGISTER_CPU(op) \
-  REGISTER_KERNEL_BUILDER(Name("Jsenet" #op).Device(tf::DEVICE_CPU), Kernel<Run##op>)
+// Run<op> is a function, or a template that takes the further arguments.
+#define JSENET_REGISTER_CPU(op, ...) \
+  REGISTER_KERNEL_BUILDER(Name("Jsenet" #op).Device(tf::DEVICE_CPU), Kernel<Run##op __VA_ARGS__>)
 
 }  // namespace jsenet

@@ -1,12 +1,22 @@
 // TensorFlow ops for kernels/geometry.
-#include "kernels/geometry/geometry.h"
-#include "wrappers/call.h"
+#include "wrappers/any_device.h"
 
 namespace jsenet {
 namespace {
 
-Clouds InputClouds(const Call& call, const char* points, const char* lengths) {
-  return Clouds(call.Input(points, {kAny, 3}), call.Input<int32_t>(lengths, {kAny}));
+#define SEARCH_INPUTS                \
+  Input("queries: float")            \
+      .Input("query_lengths: int32") \
+      .Input("supports: float")      \
+      .Input("support_lengths: int32")
+
+// The last input is the width of the table.
+absl::Status TableShape(InferenceContext* c) {
+  TF_RETURN_IF_ERROR(CheckShapes(c, {{kAny, 3}, {kAny}, {kAny, 3}, {kAny}, {}}));
+  DimensionHandle width;
+  TF_RETURN_IF_ERROR(c->MakeDimForScalarInput(c->num_inputs() - 1, &width));
+  c->set_output(0, c->Matrix(c->Dim(c->input(0), 0), width));
+  return absl::OkStatus();
 }
 
 REGISTER_OP("JsenetGridSubsample")
@@ -23,40 +33,20 @@ REGISTER_OP("JsenetGridSubsample")
       c->set_output(2, c->Vector(c->Dim(c->input(0), 0)));
       return absl::OkStatus();
     });
-
-void RunGridSubsample(const Call& call) {
-  const Clouds clouds = InputClouds(call, "points", "lengths");
-  GridSubsample(
-      clouds, call.Positive("grid_size"), [&](int64_t count) { return call.Output(0, {count, 3}); },
-      call.Output<int32_t>(1, {clouds.count()}).data,
-      call.Output<int32_t>(2, {clouds.total_points()}).data, call.Threads());
-}
-JSENET_REGISTER_CPU(GridSubsample);
+JSENET_REGISTER_CPU(GridSubsample, <OnThreads>);
 
 REGISTER_OP("JsenetRadiusNeighbors")
-    .Input("queries: float")
-    .Input("query_lengths: int32")
-    .Input("supports: float")
-    .Input("support_lengths: int32")
-    .Input("radius: float")
+    .SEARCH_INPUTS.Input("radius: float")
     .Input("limit: int32")
     .Output("neighbors: int32")
-    .SetShapeFn([](InferenceContext* c) {
-      TF_RETURN_IF_ERROR(CheckShapes(c, {{kAny, 3}, {kAny}, {kAny, 3}, {kAny}, {}, {}}));
-      DimensionHandle limit;
-      TF_RETURN_IF_ERROR(c->MakeDimForScalarInput(5, &limit));
-      c->set_output(0, c->Matrix(c->Dim(c->input(0), 0), limit));
-      return absl::OkStatus();
-    });
+    .SetShapeFn(TableShape);
+JSENET_REGISTER_CPU(RadiusNeighbors, <OnThreads>);
 
-void RunRadiusNeighbors(const Call& call) {
-  const Clouds queries = InputClouds(call, "queries", "query_lengths");
-  const Clouds supports = InputClouds(call, "supports", "support_lengths");
-  const int64_t limit = call.Positive<int32_t>("limit");
-  RadiusNeighbors(queries, supports, call.Positive("radius"),
-                  call.Output<int32_t>(0, {queries.total_points(), limit}), call.Threads());
-}
-JSENET_REGISTER_CPU(RadiusNeighbors);
+REGISTER_OP("JsenetKnn")
+    .SEARCH_INPUTS.Input("k: int32")
+    .Output("neighbors: int32")
+    .SetShapeFn(TableShape);
+JSENET_REGISTER_CPU(Knn, <OnThreads>);
 
 REGISTER_OP("JsenetSampleMesh")
     .Input("vertices: float")

@@ -1,15 +1,8 @@
 // TensorFlow ops for kernels/layers. A gradient op takes the inputs of its forward op first.
-#include "kernels/layers/layers.h"
-#include "wrappers/call.h"
+#include "wrappers/any_device.h"
 
 namespace jsenet {
 namespace {
-
-Floats InputFeatures(const Call& call) { return call.Input("features", {kAny, kAny}); }
-
-Table InputTable(const Call& call, int64_t queries, int64_t supports) {
-  return Table(call.Input<int32_t>("neighbors", {queries, kAny}), supports);
-}
 
 // The shape function of a gradient op: output i has the shape of input Inputs[i].
 template <int... Inputs>
@@ -60,49 +53,20 @@ JSENET_REGISTER_CPU(DenseGrad);
       .Input("kernel_points: float") \
       .Input("extent: float")
 
-struct KPConvInputs {
-  Floats x, weights;
-  KPConvGeometry geometry;
-};
-
-KPConvInputs InputKPConv(const Call& call) {
-  const Floats x = InputFeatures(call), queries = call.Input("queries", {kAny, 3});
-  const Floats kernel_points = call.Input("kernel_points", {kAny, 3});
-  Require(kernel_points.rows > 0 && kernel_points.rows <= kMostKernelPoints,
-          "there must be 1 to 32 kernel points");
-  return {x,
-          call.Input("weights", {kernel_points.rows, x.cols, kAny}),
-          {queries, call.Input("supports", {x.rows, 3}), InputTable(call, queries.rows, x.rows),
-           kernel_points, call.Positive("extent")}};
-}
-
 REGISTER_OP("JsenetKpconv").KPCONV_INPUTS.Output("output: float").SetShapeFn([](auto* c) {
   TF_RETURN_IF_ERROR(CheckShapes(
       c, {{kAny, kAny}, {kAny, kAny, kAny}, {kAny, 3}, {kAny, 3}, {kAny, kAny}, {kAny, 3}, {}}));
   c->set_output(0, c->Matrix(c->Dim(c->input(2), 0), c->Dim(c->input(1), 2)));
   return absl::OkStatus();
 });
-
-void RunKpconv(const Call& call) {
-  const auto [x, weights, geometry] = InputKPConv(call);
-  KPConv(geometry, x, weights, call.Output(0, {geometry.queries.rows, weights.cols}),
-         call.Threads());
-}
-JSENET_REGISTER_CPU(Kpconv);
+JSENET_REGISTER_CPU(Kpconv, <OnThreads>);
 
 REGISTER_OP("JsenetKpconvGrad")
     .KPCONV_INPUTS.Input("d_output: float")
     .Output("d_features: float")
     .Output("d_weights: float")
     .SetShapeFn(ShapesOfInputs<0, 1>);
-
-void RunKpconvGrad(const Call& call) {
-  const auto [x, weights, geometry] = InputKPConv(call);
-  KPConvGrad(geometry, x, weights, call.Input("d_output", {geometry.queries.rows, weights.cols}),
-             call.Output(0, {x.rows, x.cols}),
-             call.Output(1, {geometry.kernel_points.rows, x.cols, weights.cols}), call.Threads());
-}
-JSENET_REGISTER_CPU(KpconvGrad);
+JSENET_REGISTER_CPU(KpconvGrad, <OnThreads>);
 
 // Pooling.
 
@@ -114,38 +78,29 @@ absl::Status PooledShape(InferenceContext* c) {
   return absl::OkStatus();
 }
 
-template <auto Pool>
-void RunPool(const Call& call) {
-  const Floats x = InputFeatures(call);
-  const Table table = InputTable(call, kAny, x.rows);
-  Pool(table, x, call.Output(0, {table.queries(), x.cols}), call.Threads());
-}
-
 REGISTER_OP("JsenetNeighborMax").POOL_INPUTS.Output("output: float").SetShapeFn(PooledShape);
-void RunNeighborMax(const Call& call) { RunPool<NeighborMax>(call); }
-JSENET_REGISTER_CPU(NeighborMax);
+JSENET_REGISTER_CPU(NeighborMax, <OnThreads>);
 
-REGISTER_OP("JsenetNeighborMean").POOL_INPUTS.Output("output: float").SetShapeFn(PooledShape);
-void RunNeighborMean(const Call& call) { RunPool<NeighborMean>(call); }
-JSENET_REGISTER_CPU(NeighborMean);
+// With first_only it reads one column of the table. Slicing an int32 tensor would move it off a
+// GPU.
+REGISTER_OP("JsenetNeighborMean")
+    .POOL_INPUTS.Attr("first_only: bool = false")
+    .Output("output: float")
+    .SetShapeFn(PooledShape);
+JSENET_REGISTER_CPU(NeighborMean, <OnThreads>);
 
 REGISTER_OP("JsenetNeighborMaxGrad")
     .POOL_INPUTS.Input("output: float")
     .Input("d_output: float")
     .Output("d_features: float")
     .SetShapeFn(ShapesOfInputs<0>);
-
-void RunNeighborMaxGrad(const Call& call) {
-  const Floats x = InputFeatures(call), y = call.Input("output", {kAny, x.cols});
-  NeighborMaxGrad(InputTable(call, y.rows, x.rows), x, y, call.Input("d_output", {y.rows, y.cols}),
-                  call.Output(0, {x.rows, x.cols}), call.Threads());
-}
-JSENET_REGISTER_CPU(NeighborMaxGrad);
+JSENET_REGISTER_CPU(NeighborMaxGrad, <OnThreads>);
 
 // It takes the number of supports in place of the features, which can then be freed early.
 REGISTER_OP("JsenetNeighborMeanGrad")
     .Input("supports: int32")
     .Input("neighbors: int32")
+    .Attr("first_only: bool = false")
     .Input("d_output: float")
     .Output("d_features: float")
     .SetShapeFn([](InferenceContext* c) {
@@ -155,13 +110,7 @@ REGISTER_OP("JsenetNeighborMeanGrad")
       c->set_output(0, c->Matrix(supports, c->Dim(c->input(2), 1)));
       return absl::OkStatus();
     });
-
-void RunNeighborMeanGrad(const Call& call) {
-  const Floats d_y = call.Input("d_output", {kAny, kAny});
-  const Matrix<float> d_x = call.Output(0, {call.Scalar<int32_t>("supports"), d_y.cols});
-  NeighborMeanGrad(InputTable(call, d_y.rows, d_x.rows), d_y, d_x, call.Threads());
-}
-JSENET_REGISTER_CPU(NeighborMeanGrad);
+JSENET_REGISTER_CPU(NeighborMeanGrad, <OnThreads>);
 
 // Batch normalisation.
 
@@ -240,6 +189,82 @@ void RunNormalizeGrad(const Call& call) {
                 call.Output(2, {x.cols}).data, call.Output(3, {y.rows, x.cols}, 9), call.Threads());
 }
 JSENET_REGISTER_CPU(NormalizeGrad);
+
+// EdgeConv.
+
+#define EDGE_INPUTS              \
+  Input("own: float")            \
+      .Input("other: float")     \
+      .Input("neighbors: int32") \
+      .Input("weights: float")   \
+      .Input("bias: float")      \
+      .Input("gammas: float")    \
+      .Input("betas: float")     \
+      .Input("epsilon: float")
+#define EDGE_MOMENTS Input("means: float").Input("variances: float").Input("own_moments: bool")
+
+EdgeConvLayer InputEdgeLayer(const Call& call, bool with_moments) {
+  const Floats own = call.Input("own", {kAny, kAny});
+  const auto both = [&](const char* name) { return call.Input(name, {2, own.cols}); };
+  return {own,
+          call.Input("other", {own.rows, own.cols}),
+          call.Input<int32_t>("neighbors", {own.rows, kAny}),
+          call.Input("weights", {own.cols, own.cols}),
+          call.Input("bias", {own.cols}).data,
+          call.Positive("epsilon"),
+          both("gammas"),
+          both("betas"),
+          with_moments ? both("means") : Floats{},
+          with_moments ? both("variances") : Floats{}};
+}
+
+REGISTER_OP("JsenetEdgeMoments")
+    .EDGE_INPUTS.Output("means: float")
+    .Output("variances: float")
+    .SetShapeFn(ShapesOfInputs<5, 5>);
+
+void RunEdgeMoments(const Call& call) {
+  const EdgeConvLayer layer = InputEdgeLayer(call, false);
+  const Shape both{2, layer.own.cols};
+  EdgeMoments(layer, call.Output(0, both), call.Output(1, both), call.Threads());
+}
+JSENET_REGISTER_CPU(EdgeMoments);
+
+REGISTER_OP("JsenetEdgeConv")
+    .EDGE_INPUTS.EDGE_MOMENTS.Output("output: float")
+    .SetShapeFn([](InferenceContext* c) {
+      TF_RETURN_IF_ERROR(CheckShapes(c, {{kAny, kAny}}));
+      DimensionHandle width;
+      TF_RETURN_IF_ERROR(c->Multiply(c->Dim(c->input(0), 1), 2, &width));
+      c->set_output(0, c->Matrix(c->Dim(c->input(0), 0), width));
+      return absl::OkStatus();
+    });
+
+void RunEdgeConv(const Call& call) {
+  const EdgeConvLayer layer = InputEdgeLayer(call, true);
+  EdgeConv(layer, call.Output(0, {layer.own.rows, 2 * layer.own.cols}), call.Threads());
+}
+JSENET_REGISTER_CPU(EdgeConv);
+
+REGISTER_OP("JsenetEdgeConvGrad")
+    .EDGE_INPUTS.EDGE_MOMENTS.Input("d_output: float")
+    .Output("d_own: float")
+    .Output("d_other: float")
+    .Output("d_weights: float")
+    .Output("d_bias: float")
+    .Output("d_gammas: float")
+    .Output("d_betas: float")
+    .SetShapeFn(ShapesOfInputs<0, 1, 3, 4, 5, 6>);
+
+void RunEdgeConvGrad(const Call& call) {
+  const EdgeConvLayer layer = InputEdgeLayer(call, true);
+  const int64_t n = layer.own.rows, c = layer.own.cols;
+  EdgeConvGrad(layer, call.Scalar<bool>("own_moments"), call.Input("d_output", {n, 2 * c}),
+               {call.Output(0, {n, c}), call.Output(1, {n, c}), call.Output(2, {c, c}),
+                call.Output(3, {c}).data, call.Output(4, {2, c}), call.Output(5, {2, c})},
+               call.Threads());
+}
+JSENET_REGISTER_CPU(EdgeConvGrad);
 
 }  // namespace
 }  // namespace jsenet

@@ -1,7 +1,7 @@
 """What a dataset has to supply. Its oddities stay on this side."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from jsenet.classes import Classes
 from jsenet.config import Config
+from jsenet.errors import InputError
 
 SPLITS = ("train", "val", "test")
 
@@ -19,6 +20,7 @@ class Cloud(NamedTuple):
     colors: np.ndarray | None  # (N, 3) uint8
     labels: np.ndarray | None  # (N,) integers: places in the classes, UNLABELLED or UNCONSIDERED
     triangles: np.ndarray | None = None  # (F, 3) int32: a mesh is learnt from its surface
+    extras: np.ndarray | None = None  # (N, E) float32: the `extra_features`; NaN where unknown
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,25 @@ class Dataset(ABC):
     classes: Classes
     data_dir: Path | None = None
     preset = "quick"
-    preset_changes: Mapping[str, Mapping[str, Any]] = {}  # where a preset differs on this data
+    protocol = "p1"  # what the preset "paper" means for PS2-Net
     scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
 
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that this data needs, whatever the preset."""
         return {}
+
+    def preset_changes(self, preset: str) -> dict[str, Any]:
+        """Where a preset differs on this data."""
+        return {}
+
+    def check(self, config: Config) -> None:
+        """Refuses settings that cannot suit this data, before any time goes into them."""
+        self.check_fields(config)
+
+    def check_fields(self, config: Config) -> None:
+        if config.extra_features:
+            raise InputError(f"{self.name}: it has no field '{config.extra_features[0]}'")
 
     def reference(self) -> dict[str, Any]:
         """What a run stores to find this dataset again."""

@@ -1,7 +1,6 @@
 """Generated offices, for trying jsenet without a download."""
 
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -150,9 +149,9 @@ def generate_room(seed: int, density: float = 1200) -> Cloud:
 class Demo(Dataset):
     name = "demo"
     classes = CLASSES
-    preset_changes: Mapping[str, Mapping[str, Any]] = {
-        "quick": {"epochs": 12, "refine_epochs": 4, "votes": 1}
-    }
+
+    def preset_changes(self, preset: str) -> dict[str, Any]:
+        return {"epochs": 12, "refine_epochs": 2, "votes": 1} if preset == "quick" else {}
 
     @property
     def settings(self) -> dict[str, Any]:

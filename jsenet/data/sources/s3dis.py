@@ -107,12 +107,14 @@ class S3DIS(Dataset):
         self._scans_of = functools.cache(self._find_scans)
 
     def scans(self, split: str, config: Config) -> list[Scan]:
-        return [scan for area in _areas(split, config) for scan in self._scans_of(area)]
+        areas, by_room = _areas(split, config), config.full_resolution
+        return [scan for area in areas for scan in self._scans_of(area, by_room)]
 
     def missing(self, split: str, config: Config) -> list[str]:
-        return [f"Area_{area}" for area in _areas(split, config) if not self._scans_of(area)]
+        areas, by_room = _areas(split, config), config.full_resolution
+        return [f"Area_{area}" for area in areas if not self._scans_of(area, by_room)]
 
-    def _find_scans(self, area: int) -> list[Scan]:
+    def _find_scans(self, area: int, by_room: bool) -> list[Scan]:
         if area not in self.folders:
             return []
         rooms = [_find_room(folder) for folder in _children(self.folders[area], r"[^.].*")]
@@ -120,12 +122,14 @@ class S3DIS(Dataset):
             _log.warning("%s: no Annotations in %s", self.folders[area], ", ".join(empty))
         rooms = [room for room in rooms if room.objects]
         groups = {f"Area_{area}": rooms} if rooms else {}
-        if len(rooms) > 1 and self._is_aligned(self.folders[area], rooms):
+        if not by_room and len(rooms) > 1 and self._is_aligned(self.folders[area], rooms):
             _log.warning(
                 "%s is of the aligned release, whose rooms overlap: keeping them apart. The paper "
                 "uses Stanford3dDataset_v1.2, where rooms see their neighbours",
                 self.folders[area],
             )
+            by_room = True
+        if by_room:
             groups = {f"Area_{area}_{room.name}": [room] for room in rooms}
         return [
             Scan(

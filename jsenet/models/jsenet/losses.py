@@ -58,3 +58,28 @@ class Targets:
         distance = tf.reduce_sum(self._mean(tf.abs(predicted - truth)))
         # Here alone the original takes the share of edges among all points.
         return distance * _odds_against(tf.reduce_mean(self.is_edge))
+
+
+class DiceTargets(Targets):
+    """Losses for short runs, which add each class's soft F1 (Dice's coefficient).
+
+    In it a rare class counts as much as a common one. The paper gets that for edges by weighing
+    their few points thousands of times, which makes them thick and their scores too high.
+    """
+
+    EDGE_PRIOR = -3.5  # The logit to start from: a class's edges are about 3% of the points.
+
+    def _missed(self, truth: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+        """One less the soft F1 of `scores` (N, K), averaged over the classes in the batch."""
+        share = self._mean(truth)
+        dice = 2 * self._mean(truth * scores) / (share + self._mean(scores * scores) + 1e-3)
+        present = tf.sign(share)
+        return tf.math.divide_no_nan(tf.reduce_sum(present * (1 - dice)), tf.reduce_sum(present))
+
+    def seg(self, logits: tf.Tensor) -> tf.Tensor:
+        truth = tf.one_hot(self.labels, self.num_classes)
+        return super().seg(logits) + self._missed(truth, tf.nn.softmax(logits))
+
+    def edge(self, logits: tf.Tensor) -> tf.Tensor:
+        missed = self._missed(self.edge_classes, tf.sigmoid(logits))
+        return 5 * self._balanced(self.edge_classes, logits, 2.0) + self.num_classes * missed

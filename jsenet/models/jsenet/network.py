@@ -1,18 +1,19 @@
 """The whole network."""
 
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from jsenet.layers import BuildPyramid, Encoder, Simple
-from jsenet.layers.base import Layer, Shape, channels, serializable
+from jsenet.layers.base import Layer, Shape, serializable
 from jsenet.layers.pyramid import LEVELS
 from jsenet.models.jsenet import losses
 from jsenet.models.jsenet.refinement import Refinement
 from jsenet.models.jsenet.streams import CASENetStream, EdgeStream, PlainStream
-from jsenet.models.network import COARSE, RESULTS, Network, Tensors
+from jsenet.models.network import COARSE, RESULTS, Axis, Network, Tensors
 from jsenet.variants import VARIANTS
 
 
@@ -30,6 +31,8 @@ class JSENet(Network):
         grid_size: of the input points, in metres.
         variant: "jsenet", or one of the ablations in `jsenet.variants`, which leave parts out.
         residual_refinement: the refinement corrects the class logits, and does not replace them.
+        dice_loss: it learns from `DiceTargets`, and not with the paper's losses.
+        standardize: the features first pass a `Standardize`.
         stage: "coarse" runs without the refinement; "refine" freezes all but the refinement;
             "joint" runs and trains everything.
     """
@@ -44,9 +47,11 @@ class JSENet(Network):
         residual_refinement: bool = False,
         stage: str = "joint",
         name: str = "jsenet",
+        dice_loss: bool = False,
+        standardize: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(name=name, **kwargs)
+        super().__init__(standardize, name=name, **kwargs)
         self.num_classes = num_classes
         self.width = width
         self.stage = stage
@@ -54,6 +59,7 @@ class JSENet(Network):
         self.stem = Simple(width, grid_size, name="stem")
         self.encoder = Encoder([width * 2**i for i in range(LEVELS)], grid_size, name="encoder")
         self.variant = variant
+        self.dice_loss = dice_loss
         self.residual_refinement = residual_refinement
         parts = VARIANTS[variant]
         self.results = tuple(itertools.compress(RESULTS, (parts.region, parts.edge)))
@@ -79,19 +85,41 @@ class JSENet(Network):
             "grid_size": self.pyramid.grid_size,
             "variant": self.variant,
             "residual_refinement": self.residual_refinement,
+            "dice_loss": self.dice_loss,
+            "standardize": bool(self.standardize),
             "stage": self.stage,
             "name": self.name,
         }
 
     def build(self, inputs_shape: Mapping[str, Shape]) -> None:
-        self.feature_count = channels(inputs_shape["features"])
+        super().build(inputs_shape)
         self.stem.build(inputs_shape["features"])
         self.encoder.build((None, self.width))
         for stream in filter(None, (self.region, self.edge)):
             stream.build(self.encoder.shapes)
         if self.refinement:
             self.refinement.build((None, self.num_classes))
+        if self.dice_loss and isinstance(self.edge, EdgeStream | PlainStream):
+            bias = self.edge.head.logits.bias
+            bias.assign(tf.fill(bias.shape, losses.DiceTargets.EDGE_PRIOR))
         self.enter_stage(self.stage)
+
+    def axes(self, features: Sequence[str], classes: Sequence[str]) -> dict[str, Axis]:
+        axes = {**super().axes(features, classes), "stem/conv/kernel": Axis(1, features, True)}
+        both = [f"{half} {name}" for half in ("first", "second") for name in classes]
+        sides = enumerate(VARIANTS[self.variant].side_losses)
+        of_any_edge = tuple(f"edge/side_head_{i}/" for i, loss in sides if loss == "bce")
+        for name in self.named_weights():
+            if name.endswith("_unet/stem/kernel"):
+                axes[name] = Axis(0, both, True)
+            elif re.search(r"(/logits|/deep|^edge)/\w+$", name) and not name.startswith(
+                of_any_edge
+            ):
+                axes[name] = Axis(-1, classes)
+        return axes
+
+    def bytes_per_point(self) -> int:
+        return 200 * self.width + 100 * self.num_classes
 
     def enter_stage(self, stage: str) -> None:
         super().enter_stage(stage)
@@ -100,7 +128,7 @@ class JSENet(Network):
 
     def call(self, inputs: Mapping[str, tf.Tensor], training: bool = False) -> Tensors:
         pyramid = self.pyramid(inputs["points"], inputs["lengths"])
-        stem = self.stem(inputs["features"], pyramid.within(0), training=training)
+        stem = self.stem(self.features_of(inputs), pyramid.within(0), training=training)
         levels = self.encoder(stem, pyramid, training=training)
         outputs: Tensors = {}
         for stream in filter(None, (self.region, self.edge)):
@@ -124,7 +152,7 @@ class JSENet(Network):
         }
 
     def loss_terms(self, outputs: Tensors, targets: Mapping[str, tf.Tensor]) -> Tensors:
-        truth = losses.Targets(
+        truth = (losses.DiceTargets if self.dice_loss else losses.Targets)(
             targets["labels"], targets["edge_classes"], targets["is_edge"], self.num_classes
         )
         parts, frozen = VARIANTS[self.variant], self.stage == "refine"

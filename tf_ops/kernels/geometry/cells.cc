@@ -38,8 +38,11 @@ Clouds::Clouds(Floats points, Matrix<const int32_t> lengths) : points_(points), 
     starts_.push_back(starts_.back() + lengths.data[i]);
   }
   Require(starts_.back() == points.rows, "lengths must add up to the number of points");
+}
+
+void Clouds::Check() const {
   int not_finite = 0;
-  for (int64_t i = 0; i < points.size(); ++i) not_finite |= !std::isfinite(points.data[i]);
+  for (int64_t i = 0; i < points_.size(); ++i) not_finite |= !std::isfinite(points_.data[i]);
   Require(!not_finite, "points must be finite");
 }
 

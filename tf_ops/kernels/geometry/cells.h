@@ -19,9 +19,9 @@ class Lattice {
  public:
   Lattice(double cell_size, std::initializer_list<Floats> clouds);
 
-  int64_t Key(const float* point) const { return KeyAndLowestCorner(point)[0]; }
+  JSENET_SHARED int64_t Key(const float* point) const { return KeyAndLowestCorner(point)[0]; }
   // With it, the lowest key among the 2 x 2 x 2 cells that are nearest to the point.
-  std::array<int64_t, 2> KeyAndLowestCorner(const float* point) const {
+  JSENET_SHARED std::array<int64_t, 2> KeyAndLowestCorner(const float* point) const {
     std::array<int64_t, 2> keys{};
     for (int axis = 0; axis < 3; ++axis) {
       const double place = point[axis] / cell_size_, cell = std::floor(place);
@@ -39,6 +39,15 @@ class Lattice {
   std::array<double, 3> first_{};
   std::array<int64_t, 3> extent_{};
 };
+
+// The mean of some rows of `points`, summed in their order.
+constexpr void Barycentre(Floats points, IndexRange rows, float* barycentre) {
+  double sum[3] = {};
+  for (int32_t row : rows) {
+    for (int axis = 0; axis < 3; ++axis) sum[axis] += points[row][axis];
+  }
+  for (int axis = 0; axis < 3; ++axis) barycentre[axis] = sum[axis] / rows.size();
+}
 
 // The occupied cells of one cloud, by rising key.
 struct Cells {

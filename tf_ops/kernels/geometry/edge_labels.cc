@@ -81,6 +81,7 @@ bool MarkClasses(const Candidates& found, int32_t hits, const int32_t* labels, b
 
 void EdgeLabels(const Clouds& clouds, const int32_t* labels, float radius,
                 Matrix<bool> edge_classes, bool* is_edge, const ParallelFor& parallel) {
+  clouds.Check();
   int unknown = 0;
   for (int64_t i = 0; i < clouds.total_points(); ++i) {
     unknown |= (labels[i] < kUnconsidered) | (labels[i] >= edge_classes.cols);

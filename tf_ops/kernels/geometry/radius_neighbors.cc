@@ -57,7 +57,9 @@ void KeepNearest(const Candidates& found, int32_t hits, int32_t kept, int32_t* r
 
 void RadiusNeighbors(const Clouds& queries, const Clouds& supports, float radius,
                      Matrix<int32_t> table, const ParallelFor& parallel) {
-  Require(queries.count() == supports.count(), "queries and supports need equally many clouds");
+  RequirePaired(queries, supports);
+  queries.Check();
+  supports.Check();
   std::vector<Cells> query_cells(queries.count()), support_cells(queries.count());
   parallel(2 * queries.count(), [&](int64_t task) {
     const int64_t i = task / 2;

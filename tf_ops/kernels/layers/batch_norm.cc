@@ -1,9 +1,5 @@
 // Batch normalisation, the shortcut's addition and the leaky ReLU in one pass over memory.
-#include <array>
-#include <cmath>
-
-#include "kernels/layers/layers.h"
-#include "kernels/simd.h"
+#include "kernels/layers/normalization.h"
 
 namespace jsenet {
 namespace {
@@ -11,8 +7,7 @@ namespace {
 // Column sums of the two vectors that terms(row, col, lanes) gives: in float within a task, in
 // double across tasks.
 template <class Terms>
-std::array<std::vector<double>, 2> SumColumns(int64_t rows, int64_t cols,
-                                              const ParallelFor& parallel, const Terms& terms) {
+ColumnSums SumColumns(int64_t rows, int64_t cols, const ParallelFor& parallel, const Terms& terms) {
   const int64_t piece = std::max<int64_t>(64, RowsPerTask(cols)), stride = PadToLanes(cols);
   const int64_t tasks = CeilDiv(rows, piece);
   std::vector<float> partial(tasks * 2 * stride);
@@ -28,7 +23,7 @@ std::array<std::vector<double>, 2> SumColumns(int64_t rows, int64_t cols,
     }
     std::copy(own.begin(), own.end(), partial.begin() + begin / piece * 2 * stride);
   });
-  std::array<std::vector<double>, 2> sums{std::vector<double>(cols), std::vector<double>(cols)};
+  ColumnSums sums{std::vector<double>(cols), std::vector<double>(cols)};
   for (int64_t i = 0; i < 2 * tasks; ++i) {
     for (int64_t c = 0; c < cols; ++c) sums[i % 2][c] += partial[i * stride + c];
   }
@@ -43,32 +38,6 @@ void ForEachVecOfRows(int64_t rows, int64_t cols, const ParallelFor& parallel, c
     }
   });
 }
-
-// value(c) for each channel, padded to whole vectors.
-template <class Value>
-std::vector<float> PerChannel(int64_t cols, const Value& value) {
-  std::vector<float> values(PadToLanes(cols));
-  for (int64_t c = 0; c < cols; ++c) values[c] = value(c);
-  return values;
-}
-
-float InverseDeviation(const Normalization& norm, int64_t c) {
-  return 1 / std::sqrt(norm.variance[c] + norm.epsilon);
-}
-
-// (x - mean) * scale + beta, with the vectors of each channel at hand.
-struct Affine {
-  Affine(const Normalization& norm, int64_t cols)
-      : mean(PerChannel(cols, [&](int64_t c) { return norm.mean[c]; })),
-        scale(
-            PerChannel(cols, [&](int64_t c) { return norm.gamma[c] * InverseDeviation(norm, c); })),
-        beta(PerChannel(cols, [&](int64_t c) { return norm.beta[c]; })) {}
-
-  Vec Centre(Vec x, int64_t c) const { return x - Load(&mean[c]); }
-  Vec Finish(Vec centred, int64_t c) const { return centred * Load(&scale[c]) + Load(&beta[c]); }
-
-  std::vector<float> mean, scale, beta;
-};
 
 }  // namespace
 
@@ -117,20 +86,11 @@ void NormalizeGrad(const Normalization& norm, bool own_moments, Floats x, Floats
     const auto [d, centred] = terms(row, c, n);
     return std::array<Vec, 2>{d, d * centred};
   });
-  for (int64_t c = 0; c < x.cols; ++c) {
-    d_beta[c] = sums[0][c];
-    d_gamma[c] = sums[1][c] * InverseDeviation(norm, c);
-  }
-
-  const float share = own_moments ? 1.f / std::max<int64_t>(x.rows, 1) : 0.f;
-  const auto via_mean = PerChannel(x.cols, [&](int64_t c) { return share * d_beta[c]; });
-  const auto via_variance =
-      PerChannel(x.cols, [&](int64_t c) { return share * d_gamma[c] * InverseDeviation(norm, c); });
+  const AffineGrad back(norm, sums, own_moments ? x.rows : 0, d_gamma, d_beta);
   ForEachVecOfRows(x.rows, x.cols, parallel, [&](int64_t row, int64_t c, int64_t n) {
     const auto [d, centred] = terms(row, c, n);
     if (d_shortcut.rows) Store(d_shortcut[row] + c, d, n);
-    const Vec corrected = d - Load(&via_mean[c]) - centred * Load(&via_variance[c]);
-    Store(d_x[row] + c, corrected * Load(&affine.scale[c]), n);
+    Store(d_x[row] + c, back(d, centred, c), n);
   });
 }
 

@@ -73,6 +73,7 @@ Matrix<T> OfKernelPoint(Matrix<T> weights, int64_t k, int64_t inputs) {
 
 void KPConv(const KPConvGeometry& geometry, Floats x, Floats weights, Matrix<float> y,
             const ParallelFor& parallel) {
+  geometry.neighbors.Check();
   const Layout layout(y.rows, x.cols, y.cols);
   parallel(layout.blocks * layout.strips, [&](int64_t task) {
     const int64_t block = task / layout.strips, begin = block * layout.block_rows;

@@ -51,6 +51,29 @@ void NormalizeGrad(const Normalization& norm, bool own_moments, Floats x, Floats
                    Matrix<float> d_x, float* d_gamma, float* d_beta, Matrix<float> d_shortcut,
                    const ParallelFor& parallel);
 
+// Rows 0 and 1 of the last four matrices are for the two normalisations.
+struct EdgeConvLayer {
+  Floats own, other;
+  Matrix<const int32_t> neighbors;
+  Floats weights;
+  const float* bias;
+  float epsilon;
+  Floats gammas, betas, means, variances;
+};
+
+struct EdgeConvGradients {
+  Matrix<float> own, other, weights;
+  float* bias;
+  Matrix<float> gammas, betas;
+};
+
+// It reads neither the means nor the variances of `layer`.
+void EdgeMoments(EdgeConvLayer layer, Matrix<float> means, Matrix<float> variances,
+                 const ParallelFor& parallel);
+void EdgeConv(const EdgeConvLayer& layer, Matrix<float> y, const ParallelFor& parallel);
+void EdgeConvGrad(const EdgeConvLayer& layer, bool own_moments, Floats d_y,
+                  const EdgeConvGradients& d, const ParallelFor& parallel);
+
 // Rows in one task of a kernel that only streams through memory.
 inline int64_t RowsPerTask(int64_t cols) { return std::max<int64_t>(16, 32768 / (cols + 1)); }
 

@@ -47,6 +47,7 @@ const auto kAsItIs = [](Vec value, auto...) { return value; };
 }  // namespace
 
 void NeighborMax(const Table& neighbors, Floats x, Matrix<float> y, const ParallelFor& parallel) {
+  neighbors.Check();
   Fold(
       neighbors, neighbors.supports(), y, parallel,
       [](int64_t count) { return count ? -std::numeric_limits<float>::infinity() : 0.f; },
@@ -59,6 +60,7 @@ void NeighborMax(const Table& neighbors, Floats x, Matrix<float> y, const Parall
 
 void NeighborMaxGrad(const Table& neighbors, Floats x, Floats y, Floats d_y, Matrix<float> d_x,
                      const ParallelFor& parallel) {
+  const TransposedTable readers(neighbors);
   // Neighbours that tie for a maximum share its gradient, as in tf.reduce_max.
   const Buffer memory(y.size());
   const Matrix<float> shares{memory.data(), y.rows, y.cols};
@@ -71,7 +73,7 @@ void NeighborMaxGrad(const Table& neighbors, Floats x, Floats y, Floats d_y, Mat
         return Load(d_y[query] + c, n) / ties;
       });
   Fold(
-      TransposedTable(neighbors), kNoPadding, d_x, parallel, kZero,
+      readers, kNoPadding, d_x, parallel, kZero,
       [=](Vec sum, int64_t support, int32_t query, int64_t c, int64_t n) {
         const Vec share = Load(shares[query] + c, n);
         return sum + (Load(x[support] + c, n) == Load(y[query] + c, n) ? share : Vec{});
@@ -80,6 +82,7 @@ void NeighborMaxGrad(const Table& neighbors, Floats x, Floats y, Floats d_y, Mat
 }
 
 void NeighborMean(const Table& neighbors, Floats x, Matrix<float> y, const ParallelFor& parallel) {
+  neighbors.Check();
   Fold(
       neighbors, neighbors.supports(), y, parallel, kZero,
       [=](Vec sum, int64_t, int32_t support, int64_t c, int64_t n) {

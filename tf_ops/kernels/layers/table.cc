@@ -4,15 +4,17 @@
 
 namespace jsenet {
 
-Table::Table(Matrix<const int32_t> indices, int64_t supports)
-    : indices_(indices), supports_(supports) {
+void Table::Check() const {
   uint32_t highest = 0;  // A negative index counts as a huge one.
-  for (int64_t i = 0; i < indices.size(); ++i)
-    highest = std::max<uint32_t>(highest, indices.data[i]);
-  Require(highest <= supports, "neighbors must lie between 0 and the number of supports");
+  for (int64_t query = 0; query < queries(); ++query) {
+    for (uint32_t index : (*this)[query]) highest = std::max(highest, index);
+  }
+  Require(highest <= uint32_t(supports_),
+          "neighbors must lie between 0 and the number of supports");
 }
 
 TransposedTable::TransposedTable(const Table& table) : starts_(int64_t(table.supports()) + 2) {
+  table.Check();
   const int32_t padding = table.supports();
   for (int64_t query = 0; query < table.queries(); ++query) {
     for (int32_t support : table[query]) {

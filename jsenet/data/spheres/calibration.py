@@ -2,44 +2,47 @@
 
 import bisect
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from jsenet.config import Config
 from jsenet.data.crops import Cropper
 from jsenet.data.randomness import Purpose, generator
-from jsenet.data.sampler import Sampler
-from jsenet.data.scene import Scene
+from jsenet.data.spheres.sampler import Sphere, SphereSampler
+from jsenet.data.survey import weighted_median
 from jsenet.layers.pyramid import LEVELS, BuildPyramid
 
 _PLANNED_BATCHES = 200
 _READ_SPHERES = 60
+_READ_POINTS = 2_000_000
 _MOST_NEIGHBORS = 128  # A ball of 2.5 voxels that is solid with points holds about 65.
 
 
-class Calibration(NamedTuple):
-    neighbor_limits: tuple[int, ...]  # for each level, the 80th percentile of the neighbour counts
-    point_budget: int  # of a training batch
+def plan(sampler: SphereSampler, spheres_per_batch: int) -> tuple[list[Sphere], int]:
+    """Some spheres to read, and the point budget of a batch."""
+    spheres = [sampler.next_batch(0)[0] for _ in range(_PLANNED_BATCHES * spheres_per_batch)]
+    budget = point_budget([sphere.size for sphere in spheres], spheres_per_batch)
+    spheres = [sphere for sphere in spheres if not _is_stray(sphere.size, budget)] or spheres
+    return spheres[:: max(1, len(spheres) // _READ_SPHERES)][:_READ_SPHERES], budget
 
 
-def calibrate(scenes: Sequence[Scene], config: Config) -> Calibration:
-    sampler = Sampler(scenes, config.sphere_radius, config.seed)
-    spheres = [sampler.next_batch(0)[0] for _ in range(_PLANNED_BATCHES * config.batch_spheres)]
-    budget = point_budget([sphere.size for sphere in spheres], config.batch_spheres)
+def _is_stray(size: int, usual: float) -> bool:
+    """Each lone point gets spheres of its own, which may outnumber all the others."""
+    return 1000 * size < usual or size == 1
 
-    cropper = Cropper(scenes, config, budget)
+
+def neighbor_limits(cropper: Cropper[Sphere], spheres: Sequence[Sphere]) -> tuple[int, ...]:
+    """For each level, the 80th percentile of the neighbour counts."""
+    config = cropper.config
     build_pyramid = BuildPyramid(config.grid_size, [_MOST_NEIGHBORS] * LEVELS)
-    counts = []
-    for number, sphere in enumerate(spheres[:: len(spheres) // _READ_SPHERES][:_READ_SPHERES]):
+    counts, points = [], 0
+    for number, sphere in enumerate(spheres):
         crop = cropper.batch([sphere], generator(config.seed, Purpose.CALIBRATION, number))
         tables = build_pyramid(crop["points"], crop["lengths"]).neighbors
         counts.append([(table.numpy() < len(table)).sum(axis=1) for table in tables])
-    limits = [
-        int(np.percentile(np.concatenate(level), 80, method="higher"))
-        for level in zip(*counts, strict=True)
-    ]
-    return Calibration(neighbor_limits=tuple(limits), point_budget=budget)
+        if (points := points + sphere.size) > _READ_POINTS:
+            break
+    levels = zip(*counts, strict=True)
+    return tuple(int(np.percentile(np.concatenate(own), 80, method="higher")) for own in levels)
 
 
 def point_budget(sizes: Sequence[int], spheres_per_batch: int) -> int:
@@ -47,6 +50,8 @@ def point_budget(sizes: Sequence[int], spheres_per_batch: int) -> int:
 
     It is never so low that more than a tenth of the spheres would be thinned.
     """
+    usual = weighted_median(np.array(sizes), np.array(sizes))
+    sizes = [size for size in sizes if not _is_stray(size, usual)] or sizes
 
     def is_enough(budget: int) -> bool:
         batches, room = 0, 0

@@ -1,0 +1,1 @@
+"""PS2-Net's crops: a fixed number of points from a column of a scene."""

@@ -1,0 +1,1 @@
+"""JSENet's crops: spheres of the grid."""

@@ -1,0 +1,72 @@
+"""From spheres to crops."""
+
+import math
+
+import numpy as np
+
+from jsenet.config import Config
+from jsenet.data import tiles
+from jsenet.data.crops import Calibration, Cropper, augment
+from jsenet.data.floors import heights
+from jsenet.data.randomness import Purpose, generator
+from jsenet.data.scene import CELL_VOXELS
+from jsenet.data.spheres import calibration
+from jsenet.data.spheres.sampler import Cells, Sphere, SphereSampler, falloff
+from jsenet.data.tiles import Fields
+
+
+def sphere_features(colors: np.ndarray, heights: np.ndarray, config: Config) -> list[np.ndarray]:
+    """The columns `[1, r, g, b, z]`, less what the config leaves out.
+
+    Args:
+        colors: (N, 3) in 0..1.
+        heights: (N,) metres above the floor.
+        config: of the run.
+    """
+    return [np.ones_like(heights), *[colors] * config.use_color, *[heights] * config.use_height]
+
+
+class SphereCropper(Cropper[Sphere]):
+    def calibrate(self) -> Calibration:
+        spheres, budget = calibration.plan(self.sampler(), self.config.batch_spheres)
+        thinning = SphereCropper(self.scenes, self.config, budget)
+        return Calibration(calibration.neighbor_limits(thinning, spheres), budget)
+
+    def batches_per_pass(self, budget: int) -> int:
+        return math.ceil(sum(len(scene.grid) for scene in self.scenes) / budget)
+
+    def sampler(self) -> SphereSampler:
+        return SphereSampler(self.scenes, self.config.sphere_radius, self.config.seed)
+
+    def cover(self, votes: int) -> list[Sphere]:
+        cells, radius = Cells(self.scenes[0]), self.config.sphere_radius
+        # A cell this near to the centre lies in the sphere with all its points.
+        safe = radius - math.sqrt(3) * CELL_VOXELS * self.config.grid_size
+        rng = generator(self.config.seed, Purpose.COVER)
+        seen = np.zeros(len(cells.points), np.int32)
+        spheres = []
+        for wanted in range(1, votes + 1):
+            for cell in rng.permutation(np.flatnonzero(seen < wanted)):
+                if seen[cell] < wanted:
+                    center = cells.points[cell].astype(np.float64)
+                    covered, distances = cells.within(center, radius)
+                    seen[covered[distances < safe]] += 1
+                    spheres.append(Sphere(0, center, int(cells.counts[covered].sum())))
+        return sorted(spheres, key=self.span)
+
+    def span(self, sphere: Sphere) -> tuple[float, float]:
+        x, radius = sphere.center[0], self.config.sphere_radius
+        return x - radius, x + radius
+
+    def crop(self, sphere: Sphere, rng: np.random.Generator) -> Fields:
+        scene, config = self.scenes[sphere.scene], self.config
+        stored = scene.grid.read_sphere(self._stored, sphere.center, config.sphere_radius)
+        if self.most_points and len(stored["points"]) > self.most_points:
+            kept = rng.choice(len(stored["points"]), self.most_points, replace=False)
+            stored = tiles.select(stored, np.sort(kept))
+        centred, above = stored["points"] - sphere.center, heights(stored["points"], scene.floors)
+        features = sphere_features(self._colors(stored, rng), above, config)
+        # A vote weighs more near the centre, where a point has context on all sides.
+        distances = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+        weights = falloff(distances, config.sphere_radius) + 1e-6
+        return self._finish(stored, augment(centred, config, rng), features, weights)

@@ -1,0 +1,94 @@
+"""Chooses where the training spheres lie."""
+
+import copy
+import logging
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.neighbors import KDTree
+
+from jsenet.data.randomness import Purpose, generator
+from jsenet.data.scene import Scene
+
+_log = logging.getLogger(__name__)
+
+_ROW = 1024
+
+
+class Sphere(NamedTuple):
+    scene: int  # an index into the scenes
+    center: np.ndarray  # (3,) float64, metres from the scene's origin
+    size: int  # about how many grid points it holds
+
+
+def falloff(distances: np.ndarray, radius: float) -> np.ndarray:
+    """1 at the centre of a sphere, and 0 at its rim."""
+    return np.square(1 - np.square(distances / radius))
+
+
+class Cells:
+    """A scene's coarse cells, on which spheres are planned without reading their points."""
+
+    def __init__(self, scene: Scene) -> None:
+        fields = scene.cells()
+        self.points, self.counts = fields["points"], fields["counts"]
+        self._tree = KDTree(self.points)
+
+    def within(self, center: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+        """The indices and distances of the cells in a sphere."""
+        indices, distances = self._tree.query_radius(center[None], radius, return_distance=True)
+        return indices[0], distances[0]
+
+
+class SphereSampler:
+    """Each sphere lies near the cell of least potential, and raises those that it covers."""
+
+    def __init__(self, scenes: Sequence[Scene], radius: float, seed: int) -> None:
+        self.radius = radius
+        self.seed = seed
+        self._cells = [Cells(scene) for scene in scenes]
+        self._starts = np.cumsum([0, *(len(cells.points) for cells in self._cells)])
+        self._start_from(generator(seed, Purpose.POTENTIALS).uniform(0, 1e-3, self._starts[-1]), 0)
+
+    def _start_from(self, potentials: np.ndarray, drawn: int) -> None:
+        # The potentials are kept in rows with their minima, so that the lowest is quick to find.
+        padded = np.pad(potentials, (0, -len(potentials) % _ROW), constant_values=np.inf)
+        self._potentials, self._rows = padded[: len(potentials)], padded.reshape(-1, _ROW)
+        self._lowest = self._rows.min(axis=1)
+        self._drawn = drawn
+
+    def state(self) -> Mapping[str, np.ndarray]:
+        return {"potentials": self._potentials, "drawn": np.array(self._drawn)}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        potentials = state["potentials"]
+        if potentials.shape != self._potentials.shape:
+            _log.warning("The training data has changed; its spheres are sampled afresh")
+            potentials = self._potentials
+        self._start_from(potentials, int(state["drawn"]))
+
+    def fork(self) -> Self:
+        other = copy.copy(self)
+        other.restore(self.state())
+        return other
+
+    def next_batch(self, budget: int) -> list[Sphere]:
+        spheres: list[Sphere] = []
+        while True:
+            row = self._lowest.argmin()
+            lowest = row * _ROW + self._rows[row].argmin()
+            scene = int(self._starts.searchsorted(lowest, side="right")) - 1
+            cells, start = self._cells[scene], self._starts[scene]
+            noise = generator(self.seed, Purpose.CENTER, self._drawn).normal(0, self.radius / 10, 3)
+            center = cells.points[lowest - start] + noise
+            covered, distances = cells.within(center, self.radius)
+            size = int(cells.counts[covered].sum())
+            budget -= size
+            if spheres and budget < 0:
+                return spheres
+            spheres.append(Sphere(scene, center, size))
+            self._potentials[start + covered] += falloff(distances, self.radius)
+            changed = np.unique((start + covered) // _ROW)
+            self._lowest[changed] = self._rows[changed].min(axis=1)
+            self._drawn += 1

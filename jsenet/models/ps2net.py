@@ -1,0 +1,183 @@
+"""PS2-Net (Zhao et al., ICPR 2020)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from jsenet import ops
+from jsenet.layers import EdgeConv, NetVLAD, Unit
+from jsenet.layers.base import Layer, Shape, serializable
+from jsenet.layers.edge_conv import Dense
+from jsenet.layers.net_vlad import members
+from jsenet.models.network import Axis, Network, Tensors
+from jsenet.variants import PS2_VARIANTS
+
+NEIGHBORS = 20
+
+
+@serializable
+class Pointwise(Layer):
+    """What the ablations have for `EdgeConv`: (N, 2 * units), and if `pooled` its local maximum."""
+
+    def __init__(self, units: int, pooled: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.pooled = pooled
+        self.first = Unit(units, name="first")
+        self.second = Unit(units, name="second")
+        self.third = Unit(2 * units, name="third")
+        self.skip = Unit(2 * units, relu=False, name="skip")
+
+    def build(self, features_shape: Shape) -> None:
+        self.first.build(features_shape)
+        for unit in self.second, self.third, self.skip:
+            unit.build((None, self.first.units))
+
+    def call(self, features: tf.Tensor, neighbors: tf.Tensor, training: bool = False) -> tf.Tensor:
+        a = self.first(features, training=training)
+        deep = self.third(self.second(a, training=training), training=training)
+        p = deep + self.skip(a, training=training)
+        return tf.concat([p, ops.neighbor_max(p, neighbors)], 1) if self.pooled else p
+
+
+@serializable
+class PS2Encoder(Layer):
+    """From `features` (N, C) to local ones (N, `local_width`) and each cloud's (B, 2 * width)."""
+
+    def __init__(self, width: int, variant: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        local, net_vlad = PS2_VARIANTS[variant]
+        self.local_width = (4 if local == "pooled" else 2) * width
+        self.local: Layer = (
+            EdgeConv(width, name="local")
+            if local == "edge_conv"
+            else Pointwise(width, local == "pooled", name="local")
+        )
+        self.vlad = NetVLAD(name="vlad") if net_vlad else None
+        self.project = Unit(2 * width, relu=False, name="project") if net_vlad else None
+
+    def build(self, features_shape: Shape) -> None:
+        self.local.build(features_shape)
+        if self.vlad and self.project:
+            self.vlad.build((None, self.local_width))
+            self.project.build((None, self.vlad.clusters * self.local_width))
+
+    def call(
+        self, features: tf.Tensor, neighbors: tf.Tensor, lengths: tf.Tensor, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        local = self.local(features, neighbors, training=training)
+        if self.vlad and self.project:
+            return local, self.project(self.vlad(local, lengths), training=training)
+        return local, ops.neighbor_max(local, members(lengths))
+
+
+@serializable
+class PS2Net(Network):
+    """Four encoders of EdgeConv and NetVLAD on one graph of nearest neighbours, and a head.
+
+    Its input columns are the `points` and then the `features`. Besides `class_probabilities`, it
+    gives the `logits`, and each encoder's output as `enc1` to `enc4`.
+
+    Args:
+        num_classes: K.
+        width: on the edges. All other widths are multiples of it.
+        variant: "ps2net", or one of its ablations in `jsenet.variants`.
+        learn_unlabelled: points without a class are learnt as one more, in a last logit.
+        dropout: the share that is dropped after the first layer of the head.
+        standardize: the features first pass a `Standardize`.
+    """
+
+    results = ("class_probabilities",)
+
+    def __init__(
+        self,
+        num_classes: int,
+        width: int = 64,
+        variant: str = "ps2net",
+        learn_unlabelled: bool = False,
+        dropout: float = 0.3,
+        standardize: bool = False,
+        name: str = "ps2net",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(standardize, name=name, **kwargs)
+        self.num_classes, self.width, self.variant = num_classes, width, variant
+        self.learn_unlabelled, self.dropout = learn_unlabelled, dropout
+        self.encoders = [PS2Encoder(width, variant, name=f"enc{i}") for i in (1, 2, 3, 4)]
+        self.head = [Unit(width * 16 // 2**i, name=f"head{i}") for i in (1, 2, 3)]
+        self.logits = Dense(num_classes + learn_unlabelled, name="logits")
+
+    def get_config(self) -> dict[str, Any]:
+        names = "num_classes width variant learn_unlabelled dropout name".split()
+        return {name: getattr(self, name) for name in names} | {
+            "standardize": bool(self.standardize)
+        }
+
+    def build(self, inputs_shape: Mapping[str, Shape]) -> None:
+        super().build(inputs_shape)
+        width = 3 + self.feature_count
+        for encoder in self.encoders:
+            encoder.build((None, width))
+            width = encoder.local_width + 2 * self.width
+        width *= len(self.encoders)
+        for layer in *self.head, self.logits:
+            layer.build((None, width))
+            width = layer.units
+
+    def axes(self, features: Sequence[str], classes: Sequence[str]) -> dict[str, Axis]:
+        columns, outputs = [*"xyz", *features], [*classes, *[""] * self.learn_unlabelled]
+        return super().axes(features, classes) | {
+            "enc1/local/first/kernel": Axis(0, columns, True),
+            "enc1/local/edge1/kernel": Axis(0, [*columns, *(f"{c} change" for c in columns)], True),
+            "logits/kernel": Axis(-1, outputs),
+            "logits/bias": Axis(-1, outputs),
+        }
+
+    def bytes_per_point(self) -> int:
+        return 400 * self.width
+
+    def call(self, inputs: Mapping[str, tf.Tensor], training: bool = False) -> Tensors:
+        points, lengths = inputs["points"], inputs["lengths"]
+        neighbors = ops.knn(points, lengths, points, lengths, NEIGHBORS)
+        # In a cloud of fewer points, the missing neighbours are the nearest one again.
+        neighbors = tf.where(neighbors < tf.shape(points)[0], neighbors, neighbors[:, :1])
+        rows = tf.range(tf.shape(points)[0])
+        clouds = tf.searchsorted(tf.cumsum(lengths), rows, side="right")[:, None]
+
+        features, outputs, parts = tf.concat([points, self.features_of(inputs)], 1), {}, []
+        for encoder in self.encoders:
+            local, whole = encoder(features, neighbors, lengths, training=training)
+            features = outputs[encoder.name] = tf.concat([local, ops.upsample(whole, clouds)], 1)
+            parts.append((local, whole))
+
+        features = self._first_of_head(parts, clouds, training)
+        if training and "seed" in inputs:
+            features = tf.nn.experimental.stateless_dropout(features, self.dropout, inputs["seed"])
+        elif training:
+            features = tf.nn.dropout(features, self.dropout)
+        for unit in self.head[1:]:
+            features = unit(features, training=training)
+        logits = self.logits(features)
+        probabilities = tf.nn.softmax(logits[:, : self.num_classes])
+        return {**outputs, "logits": logits, "class_probabilities": probabilities}
+
+    def _first_of_head(
+        self, parts: Sequence[tuple[tf.Tensor, tf.Tensor]], clouds: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        """The unit on all encoders' outputs. What a cloud's points share is multiplied once."""
+        unit, widths = self.head[0], [part.shape[1] for part in parts[0]]
+        kernels = tf.split(tf.reshape(unit.kernel, [len(parts), -1, unit.units]), widths, axis=1)
+        local, whole = (
+            ops.dense(tf.concat(values, 1), tf.reshape(kernel, [-1, unit.units]))
+            for values, kernel in zip(zip(*parts, strict=True), kernels, strict=True)
+        )
+        return unit.norm(local + ops.upsample(whole + unit.bias, clouds), training=training)
+
+    def loss_terms(self, outputs: Tensors, targets: Mapping[str, tf.Tensor]) -> Tensors:
+        labels = tf.where(targets["labels"] >= 0, targets["labels"], self.num_classes)
+        truth = tf.one_hot(labels, self.logits.units)  # Without its logit, the last class is zeros.
+        entropy = -tf.reduce_sum(truth * tf.nn.log_softmax(outputs["logits"]))
+        return {"seg": tf.math.divide_no_nan(entropy, tf.reduce_sum(truth))}
+
+    def counted(self, labels: tf.Tensor) -> tf.Tensor:
+        return (labels >= 0) | self.learn_unlabelled

@@ -1,0 +1,82 @@
+"""Builds the CUDA kernels, and says which of them gave the right results on this machine."""
+
+import functools
+import logging
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import tensorflow as tf
+
+from jsenet import files
+from jsenet.ops import build
+
+_log = logging.getLogger(__name__)
+
+OPS = (
+    "grid_subsample",
+    "radius_neighbors",
+    "knn",
+    "kpconv",
+    "neighbor_max",
+    "neighbor_mean",
+    "upsample",
+)
+_CHECK_SECONDS = 600
+
+# Otherwise TensorFlow takes all of a GPU's memory when it first uses it.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+
+@functools.cache
+def is_visible() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+def _cards() -> list[tuple[str, tuple[int, int]]]:
+    """The name and the compute capability of each kind of GPU."""
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    try:
+        return sorted({(card["device_name"], card["compute_capability"]) for card in details})
+    except KeyError:
+        raise build.BuildError("this GPU is not one of NVIDIA's") from None
+
+
+def _check(library: Path) -> tuple[set[str], str]:
+    """The ops that equal their twins, and what went wrong last.
+
+    It takes a process of its own, since a faulty kernel leaves its process without a GPU.
+    """
+    command = [sys.executable, "-m", "jsenet.ops.self_check", str(library)]
+    result = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", timeout=_CHECK_SECONDS
+    )
+    problem = result.stderr.strip().rpartition("\n")[2] or f"status {result.returncode}"
+    return set(result.stdout.split()) & set(OPS), problem
+
+
+@functools.cache
+def trusted_ops() -> frozenset[str]:
+    """Those of the `OPS` that may run on the GPU. A full pass is remembered for these cards."""
+    passed: set[str] = set()
+    try:
+        cards = _cards()
+        library = build.gpu_library_path([capability for _, capability in cards])
+        driver = Path("/proc/driver/nvidia/version")
+        key = files.fingerprint([cards, driver.exists() and driver.read_text()])
+        record = library.with_name(f"passed-{key}")
+        passed, problem = (set(OPS), "") if record.exists() else _check(library)
+        if passed:
+            tf.load_op_library(str(library))
+        if passed == set(OPS):
+            record.touch()
+            return frozenset(passed)
+    except (build.BuildError, OSError, subprocess.TimeoutExpired, tf.errors.OpError) as error:
+        passed, problem = set(), str(error)
+    _log.warning(
+        "No CUDA kernel for %s: %s. Layers use their twins on the GPU, and searches the CPU",
+        ", ".join(op for op in OPS if op not in passed),
+        problem,
+    )
+    return frozenset(passed)

@@ -1,0 +1,70 @@
+"""Fits the stages into `max_minutes`.
+
+A stage's length changes only while that leaves the rates of its past steps as they were. So a run
+that is given the final lengths from the start repeats the timed one exactly.
+"""
+
+import time
+
+from jsenet.config import Config, Stage
+from jsenet.training.schedule import shortest_alike
+
+_MARGIN = 6.0  # seconds, for starting TensorFlow and for the last checkpoint
+_LEAST_TIMED_STEPS = 3
+
+
+class Clock:
+    """The seconds that a run has taken, in this process and before it."""
+
+    def __init__(self) -> None:
+        self.earlier = 0.0
+        self._started = time.monotonic()
+
+    def __call__(self) -> float:
+        return self.earlier + time.monotonic() - self._started
+
+
+def is_open(config: Config, stage: Stage, step: int) -> bool:
+    """Whether the clock may still change the length of this stage."""
+    return bool(config.max_minutes) and stage.steps >= shortest_alike(config, step - stage.start)
+
+
+def resized(config: Config, stage: Stage, step: int, steps: int) -> Config:
+    """With an open stage as near to this length as it can be. The stage after it is a guess."""
+    steps = int(max(steps, shortest_alike(config, step - stage.start)))
+    if stage.start:
+        return config.model_copy(update={"refine_steps": steps})
+    later = sum(max(1, steps * other.epochs // stage.epochs) for other in config.stages[1:])
+    return config.model_copy(update={"steps": steps, "refine_steps": later})
+
+
+class Pace:
+    """Times the steps of one stage. The stages share the time as they share the epochs."""
+
+    def __init__(self, config: Config, stage: Stage, clock: Clock) -> None:
+        self._config, self._stage, self._clock = config, stage, clock
+        self._began, self._steps = clock(), -1
+
+    def tick(self) -> None:
+        """After each step. The first one is slow, as it traces, and tells what tracing takes."""
+        self._steps += 1
+        if self._steps:
+            return
+        self._first = self._clock()
+        epochs = [stage.epochs for stage in self._config.stages]
+        later = 0 if self._stage.start else sum(epochs[1:])
+        tracing = (self._first - self._began) * (2 if later else 0.3)
+        usable = 60 * self._config.max_minutes - _MARGIN - tracing
+        self._deadline = usable * (1 - later / sum(epochs))
+
+    def fitting_steps(self, step: int) -> int:
+        """The length at which the stage ends in time, or 0 while too little has been timed."""
+        if self._steps < _LEAST_TIMED_STEPS:
+            return 0
+        now = self._clock()
+        timed, left = now - self._first, max(self._deadline - now, 0)
+        if shortest_alike(self._config, 1) > 2:  # There will be no second chance.
+            if timed < min(60, 0.02 * left):
+                return 0
+            left *= 0.95
+        return max(1, step - self._stage.start + int(left / timed * self._steps))

@@ -1,0 +1,41 @@
+"""Which settings a run may be taken further with."""
+
+from jsenet.classes import Classes
+from jsenet.config import Config
+from jsenet.errors import InputError
+from jsenet.run import Run
+
+_FREE = {"checkpoint_steps", "validation_batches", "votes"}  # They change no weight.
+_WORKED_OUT = ("steps_per_epoch", "steps", "refine_steps")  # 0 stands for what the run found.
+
+
+def continued(run: Run, config: Config, classes: Classes) -> Config:
+    """The settings to go on with. A run may train for longer; all else makes another run."""
+    if run.record.point_budget is None:
+        raise InputError(f"{run.folder}: an imported run cannot be resumed; use --init_from")
+    if classes != run.record.classes:
+        raise InputError(f"{run.folder}: it was trained on other classes; use --init_from")
+    old, step = run.config, max(run.checkpoint_steps())
+    config = config.updated(
+        {key: getattr(old, key) for key in _WORKED_OUT if not getattr(config, key)}
+    )
+
+    in_first = step <= old.stages[0].end
+    growing = {"refine_steps" if old.refine_steps else "refine_epochs"}
+    growing |= {"steps" if old.steps else "epochs"} if in_first else set()
+    growing = {"max_minutes"} if old.max_minutes else growing
+    differences = [
+        f"{key} is {getattr(old, key)}, not {value}"
+        for key, value in config.model_dump(exclude=_FREE).items()
+        if value != getattr(old, key) and not (key in growing and value > getattr(old, key))
+    ]
+    if differences:
+        raise InputError(
+            f"{run.folder}: its {'; '.join(differences)}. Other settings need another --run_dir"
+        )
+    if config.max_minutes > old.max_minutes:
+        # The added time goes to the stage that is under way, at the pace so far.
+        stage = old.stages[0 if in_first else -1]
+        more = round(old.stages[-1].end * (config.max_minutes / old.max_minutes - 1))
+        config = config.updated({"refine_steps" if stage.start else "steps": stage.steps + more})
+    return config

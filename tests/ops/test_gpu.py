@@ -1,0 +1,118 @@
+"""All that can be checked of the CUDA kernels without a GPU."""
+
+import shutil
+import subprocess
+
+import pytest
+import tensorflow as tf
+from tensorflow.python.framework import kernels
+
+from jsenet import ops
+from jsenet.models import JSENet
+from jsenet.ops import build, dispatch, gpu, native, self_check, twin_features
+
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nvcc")
+LENGTHS = ["query_lengths", "support_lengths"]
+ON_THE_HOST = {
+    "GridSubsample": ["lengths", "grid_size", "voxel_lengths"],
+    "RadiusNeighbors": [*LENGTHS, "radius", "limit"],
+    "Knn": [*LENGTHS, "k"],
+    "Kpconv": ["extent"],
+    "KpconvGrad": ["extent"],
+    "NeighborMax": [],
+    "NeighborMaxGrad": [],
+    "NeighborMean": [],
+    "NeighborMeanGrad": ["supports"],
+}
+
+
+def make(*arguments):
+    result = subprocess.run(
+        ["make", "-C", build.SOURCES, *arguments], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_the_gpu_threads_equal_the_cpu_kernels_on_the_host_under_the_sanitizers(tmp_path):
+    assert "100 small cases agree" in make(f"BUILD={tmp_path}", "host")
+
+
+@needs_nvcc
+def test_nvcc_builds_the_parts_that_only_the_standalone_check_has(tmp_path):
+    objects = [tmp_path / "gpu" / "check" / f"{name}.cu.o" for name in ("dense", "on_gpu")]
+    make(f"BUILD={tmp_path}", "ARCH=sm_90", *objects)
+    assert all(path.stat().st_size for path in objects)
+
+
+@needs_nvcc
+def test_the_kernels_link_with_their_wrappers_and_are_registered():
+    native.library()
+    tf.load_op_library(str(build.gpu_library_path([(9, 0)])))
+    for op, names in ON_THE_HOST.items():
+        registered = kernels.get_registered_kernels_for_op(f"Jsenet{op}").kernel
+        assert {k.device_type: k.host_memory_arg for k in registered} == {"CPU": [], "GPU": names}
+
+
+def test_the_check_on_first_use_finds_wrong_results_gradients_and_errors(monkeypatch, capsys):
+    assert tuple(self_check.passing_ops("CPU:0")) == gpu.OPS
+    knn, pool = native.knn, native.neighbor_max
+    monkeypatch.setattr(native, "knn", lambda *a: knn(*a)[:, ::-1])
+    monkeypatch.setattr(
+        native, "neighbor_max", lambda *a: 2 * pool(*a) - tf.stop_gradient(pool(*a))
+    )
+    monkeypatch.setattr(native, "upsample", lambda x, table: pool(x, -table))
+    failing = set(gpu.OPS) - set(self_check.passing_ops("CPU:0"))
+    assert failing == {"knn", "neighbor_max", "upsample"}
+    assert "knn differs from its twin" in capsys.readouterr().err
+
+
+@pytest.fixture
+def pretended_gpu(monkeypatch, tmp_path):
+    """A card that is not there. The CPU's library stands in for its own."""
+    assert ops.backend() == "native"
+    library = tmp_path / "library.so"
+    library.symlink_to(build.library_path())
+    monkeypatch.setattr(gpu, "is_visible", lambda: True)
+    monkeypatch.setattr(gpu, "_cards", lambda: [("pretended", (9, 0))])
+    monkeypatch.setattr(gpu, "trusted_ops", gpu.trusted_ops.__wrapped__)
+    monkeypatch.setattr(build, "gpu_library_path", lambda capabilities: library)
+    monkeypatch.setattr(tf, "load_op_library", lambda path: None)
+
+
+def test_nothing_is_trusted_on_a_gpu_that_does_not_work(pretended_gpu, caplog):
+    assert not gpu.trusted_ops()
+    assert "No CUDA kernel for grid_subsample, radius_neighbors" in caplog.text
+
+
+def test_without_nvcc_the_log_says_so(pretended_gpu, monkeypatch, caplog):
+    monkeypatch.setenv("NVCC", "no-such-nvcc")
+    monkeypatch.setattr(build, "gpu_library_path", build._gpu_recipe)
+    assert dispatch.features("kpconv") is twin_features.kpconv
+    assert "there is no nvcc" in caplog.text
+
+
+def test_only_a_failing_kernel_gives_way_and_a_full_pass_is_remembered(pretended_gpu, monkeypatch):
+    monkeypatch.setattr(gpu, "_check", lambda _: (set(gpu.OPS) - {"neighbor_max"}, "it differs"))
+    assert dispatch.features("kpconv") is native.kpconv
+    assert dispatch.features("neighbor_max") is twin_features.neighbor_max
+    with ops.on_cpu():
+        assert dispatch.features("neighbor_max") is native.neighbor_max
+    monkeypatch.setattr(gpu, "_check", lambda _: (set(gpu.OPS), ""))
+    assert gpu.trusted_ops() == set(gpu.OPS)
+    monkeypatch.delattr(gpu, "_check")
+    assert gpu.trusted_ops() == set(gpu.OPS)
+
+
+def test_on_a_gpu_no_table_or_layer_needs_the_cpu(pretended_gpu, monkeypatch):
+    monkeypatch.setattr(gpu, "trusted_ops", lambda: set(gpu.OPS))
+    network = JSENet(3, (9,) * 5, width=2)
+    network.build({"features": (None, 1)})
+    graph = network.trace_forward().get_concrete_function().graph
+    ours = [op for op in graph.get_operations() if op.type.startswith("Jsenet")]
+
+    assert {op.type.removeprefix("Jsenet") for op in ours} <= set(ON_THE_HOST)
+    tables = [op.outputs[0] for op in ours if op.type == "JsenetRadiusNeighbors"]
+    assert len(tables) == 14
+    assert {user for table in tables for user in table.consumers()} <= set(ours)
+    assert all("CPU" in op.inputs[-1].device for op in ours if op.type == "JsenetKpconv")

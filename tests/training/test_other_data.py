@@ -1,0 +1,105 @@
+"""Data that is nothing like S3DIS trains, or is refused with advice."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import jsenet
+from jsenet.data.sources.demo import generate_room
+from jsenet.run import Run
+from tests.support import read_log, read_ply, rgb, settings, write_ply, xyz
+
+RNG = np.random.default_rng(0)
+ROOM = generate_room(0, density=120)
+BRIEF = settings("model=no_refinement width=4 steps=8 votes=1")
+COARSE = settings("grid_size=0.1")
+
+
+@pytest.fixture
+def command(tmp_path):
+    def make(name, *more):
+        own = ["--run_dir", tmp_path / "run", *BRIEF] if name == "train" else []
+        return name, "--dataset", tmp_path / "data", "--cache_dir", tmp_path, *own, *more
+
+    return make
+
+
+def assert_trained(run):
+    assert np.isfinite([float(row["total"]) for row in read_log(run, "training")]).all()
+    assert Run.open(run).checkpoint_steps() == [8]
+
+
+def test_odd_ids_bad_colours_lone_points_and_empty_scenes_together(command, tmp_path, cli):
+    """With a declared class that never occurs, an ignored id among the others, and no val/."""
+    train, ids = tmp_path / "data" / "train", np.array([2, 6, 7, 9, 65], "u1")
+    colors = np.where(RNG.random(ROOM.colors.shape) < 0.1, np.nan, ROOM.colors / 255)
+    write_ply(train / "room.ply", **xyz(ROOM.points), **rgb(colors), label=ids[ROOM.labels % 5])
+    write_ply(train / "ignored.ply", **xyz(ROOM.points), label=np.full(len(colors), 7, "u1"))
+    write_ply(train / "small.ply", **xyz(ROOM.points[:200]), label=np.full(200, 2, "u1"))
+    lone = 4.0 * np.transpose(np.unravel_index(np.arange(500), (10, 10, 5)))
+    write_ply(train / "lone.ply", **xyz(lone), label=np.full(500, 9, "u1"))
+    names = "\n".join(f'{i} = "c{i}"' for i in (2, 6, 9, 30, 65))
+    (train.parent / "dataset.toml").write_text(f"ignore = [7]\n[classes]\n{names}")
+
+    printed = cli(*command("train", *COARSE)).err
+
+    assert_trained(tmp_path / "run")
+    assert "Not training on ignored," in printed
+    assert "No training point is of these classes: c30\n" in printed
+    record = Run.open(tmp_path / "run").record
+    assert (record.point_budget > 800, record.neighbor_limits[0] > 10) == (True, True)
+    described = cli(*command("prepare", *COARSE)).out
+    assert re.search(r"\nc30 +30 +absent +absent\n", described)
+    assert re.search(r"about 0.087 m apart.*\ngrid_size +0.1 +0.1\n", described, re.DOTALL)
+
+
+def test_200_classes_without_colour(command, tmp_path, cli):
+    labels = (ROOM.points[:, 0].argsort().argsort() * 200 // len(ROOM.points)).astype("u1")
+    for split in ("train", "val"):
+        write_ply(tmp_path / "data" / split / "room.ply", **xyz(ROOM.points), label=labels)
+    cli(*command("train", *COARSE, "--set=validation_batches=1"))
+    assert_trained(tmp_path / "run")
+    record = Run.open(tmp_path / "run").record
+    assert (len(record.classes), record.config.use_color) == (200, False)
+
+
+def test_two_classes_are_learnt_from_an_extra_field(command, tmp_path, cli, refused):
+    labels = (ROOM.points[:, :2] // 1).sum(axis=1).astype("i1") % 2
+    intensity = np.where(RNG.random(len(labels)) < 0.01, np.nan, 30_000 + 900.0 * labels)
+    scan, run = tmp_path / "data" / "train" / "room.ply", tmp_path / "run"
+    write_ply(scan, **xyz(ROOM.points), scalar_Intensity=intensity, label=labels)
+    toml = tmp_path / "data" / "dataset.toml"
+    for name, message in ("range", "'range' needs a field"), ("Label", "holds the labels"):
+        toml.write_text(f'features = ["{name}"]')
+        assert message in refused(*command("train"))
+    toml.write_text('features = ["intensity"]\ngrid_size = 0.1')
+
+    cli(*command("train", *settings("model=segmentation steps=60 learning_rate=0.03")))
+
+    cli("predict", scan, "--run_dir", run, "--output", tmp_path / "out.ply", "--votes", 1)
+    assert np.mean(read_ply(tmp_path / "out.ply")["label"] == labels) > 0.9
+    cli("export", "--run_dir", run, "--output", tmp_path / "export", "--native")
+    model = jsenet.load(tmp_path / "export")
+    predicted = model.predict(ROOM.points, votes=1, fields={"intensity": intensity}).labels
+    assert np.mean(predicted == labels) > 0.9
+    with pytest.raises(jsenet.InputError, match="'intensity' needs a field"):
+        model.predict(ROOM.points)
+
+
+def test_aerial_data_is_refused_with_settings_that_train(command, tmp_path, cli, refused):
+    ground = RNG.uniform(0, 60, (36_000, 2))
+    is_roof = (ground // 10 % 2 == 1).all(axis=1)
+    points = np.c_[ground + 5e5, 300 + 6 * is_roof + 0.1 * ground[:, 0]]
+    labels = np.where(is_roof, 6, 2).astype("u1")
+    write_ply(tmp_path / "data" / "train" / "tile.ply", **xyz(points), classification=labels)
+
+    advice = refused(*command("train")).partition(" add ")[2]
+
+    assert advice == "--set grid_size=0.4 --set sphere_radius=11 --set edge_radius=0.5"
+    assert advice in refused(*command("prepare"))
+    assert not list(tmp_path.glob("tiles/*"))
+    cli(*command("train", *advice.split()))
+    assert_trained(tmp_path / "run")
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["neighbor_limits"][0] > 10

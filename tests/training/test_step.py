@@ -1,0 +1,102 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose, assert_array_equal
+
+from jsenet.checkpoints import values_of
+from jsenet.config import Config
+from jsenet.layers import Head
+from jsenet.models import Network
+from jsenet.training import muon
+from jsenet.training.optimizer import Optimizer
+from jsenet.training.step import trace_step
+
+SIGNATURE = {"features": tf.TensorSpec((None, 4)), "labels": tf.TensorSpec((None,), tf.int32)}
+
+
+class Small(Network):
+    def __init__(self):
+        super().__init__(standardize=False, name="small")
+        self.head = Head(5, 2, name="head")
+        self.build({"features": (None, 4)})
+
+    def build(self, inputs_shape):
+        self.head.build(inputs_shape["features"])
+
+    def call(self, inputs, training=False):
+        return {"logits": self.head(inputs["features"], training=training)}
+
+    def loss_terms(self, outputs, targets):
+        # A label of 0 makes the gradient alone infinite, and one of 2 the loss alone.
+        label, logits = tf.cast(targets["labels"][0], tf.float32), outputs["logits"]
+        root = tf.sqrt(label + logits[0, 0] - tf.stop_gradient(logits[0, 0]))
+        return {"loss": tf.reduce_mean(logits**2) + root + 1 / (2 - label)}
+
+
+def start(**settings):
+    keras.utils.set_random_seed(0)
+    network = Small()
+    optimizer = Optimizer(Config(**settings), network)
+    step = trace_step(network, optimizer, SIGNATURE, tf.distribute.get_strategy())
+
+    def learn(label=1, scale=1.0, wanted=True):
+        features = scale * np.random.default_rng(0).normal(size=(9, 4)).astype("f4")
+        batch = {"features": features, "labels": np.full(9, label, "i4")}
+        return bool(step([batch], 0.01, wanted, tf.zeros(2)).taken)
+
+    return network, optimizer, learn
+
+
+@pytest.mark.parametrize("rule", ["sgd", "adam", "adamw", "muon"])
+def test_a_step_that_is_not_finite_or_not_wanted_changes_nothing(rule):
+    network, optimizer, learn = start(optimizer=rule)
+    variables = network.named_weights() | optimizer.state
+    for _ in range(2):
+        before = values_of(variables)
+        for fault in (
+            {"label": 0},
+            {"label": 2},
+            {"scale": np.nan},
+            {"scale": 1e30},
+            {"wanted": False},
+        ):
+            assert not learn(**fault)
+            for name, value in values_of(variables).items():
+                assert_array_equal(value, before[name], f"{name} after {fault}")
+        assert learn()
+        assert all((value != before[name]).any() for name, value in values_of(variables).items())
+
+
+def test_adam_is_pytorchs_with_coupled_decay_on_every_weight():
+    network, optimizer, _ = start(optimizer="adam", momentum=0.9, weight_decay=0.1, clip_norm=0)
+    expected = [v.numpy().astype("f8") for v in optimizer.variables]
+    m, v = ([0 * w for w in expected] for _ in "mv")
+    for t, size in enumerate([1e-8, 300, -0.2], 1):
+        with tf.GradientTape() as tape:
+            loss = optimizer.penalty()["weight_decay"]
+            loss += size * tf.add_n([tf.reduce_sum(w) for w in optimizer.variables])
+        optimizer.apply(tape.gradient(loss, optimizer.variables), 0.01, tf.constant(True))
+        for i, w in enumerate(expected):
+            gradient = size + 0.1 * w
+            m[i], v[i] = 0.9 * m[i] + 0.1 * gradient, 0.999 * v[i] + 0.001 * gradient**2
+            w -= 0.01 * m[i] / (1 - 0.9**t) / (np.sqrt(v[i] / (1 - 0.999**t)) + 1e-8)
+    for actual, weights in zip(network.trainable_weights, expected, strict=True):
+        assert_allclose(actual, weights, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(2, 60, 8), (2, 5, 30)])
+def test_muon_steps_evenly_in_all_directions_and_keeps_the_length(shape):
+    rng = np.random.default_rng(0)
+    kernels, directions = rng.normal(size=(2, *shape)).astype("f4")
+    directions[:, :, 0] *= 30
+    left, _, right = np.linalg.svd(directions, full_matrices=False)
+    values = (
+        left.swapaxes(1, 2) @ muon.orthogonalize(tf.constant(directions)) @ right.swapaxes(1, 2)
+    )
+    assert_allclose(values, np.broadcast_to(np.eye(min(shape[1:])), values.shape), atol=0.35)
+
+    moved = muon.step(tf.constant(kernels), tf.constant(directions), 0.1)
+    lengths = np.linalg.norm(kernels, axis=(1, 2))
+    assert_allclose(np.linalg.norm(moved, axis=(1, 2)), lengths, rtol=1e-5)
+    assert_allclose(np.linalg.norm(moved - kernels, axis=(1, 2)), 0.1 * lengths, rtol=0.3)
