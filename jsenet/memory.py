@@ -13,8 +13,8 @@ from jsenet.config import Config
 from jsenet.errors import InputError
 from jsenet.run import Run
 
-# M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD of malloc.h.
-_KEEPING = {-1: 2**30, -2: 2**26, -3: 2**25}
+# M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_MAX of malloc.h. TensorFlow pins M_MMAP_THRESHOLD itself.
+_KEEPING = {-1: 2**30, -2: 2**26, -4: 0}
 
 
 def advice(config: Config) -> str:
