@@ -87,6 +87,10 @@ class Run:
     def best_path(self) -> Path:
         return self.folder / "checkpoints" / "best.h5"
 
+    def has_begun(self) -> bool:
+        """Until it has weights, its settings may still be changed."""
+        return bool(self.checkpoint_steps()) or self.best_path.exists()
+
     def checkpoint_steps(self) -> list[int]:
         """The steps that have a checkpoint, rising."""
         names = (path.name for path in (self.folder / "checkpoints").glob("step_*.h5"))

@@ -17,6 +17,7 @@ from jsenet.errors import InputError
 from jsenet.inference.stored import read_record
 from jsenet.run import RECORD_FILE, RUNS_FOLDER, Run, require_unused
 from jsenet.training.resuming import continued
+from jsenet.variants import VARIANTS
 
 # What gives weights their meaning. A run takes these from the one that it starts from.
 _BINDING = ("width", "residual_refinement", "standardize")
@@ -35,7 +36,7 @@ def _source(values: flags.FlagValues, stored: Run | None) -> str | None:
     """The folder that the first weights come from."""
     given = options.path(values.init_from)
     known = stored.record.init_from if stored else None
-    if given and stored and stored.checkpoint_steps() and str(given.resolve()) != known:
+    if given and stored and stored.has_begun() and str(given.resolve()) != known:
         raise InputError(
             f"{stored.folder}: it started from {known or 'fresh weights'}, not {given}. "
             "Fine-tuning needs another --run_dir"
@@ -44,6 +45,10 @@ def _source(values: flags.FlagValues, stored: Run | None) -> str | None:
 
 
 def _check_inherited(config: Config, inherited: dict[str, Any], source: str | None) -> None:
+    if inherited and (config.model in VARIANTS) != (inherited["model"] in VARIANTS):
+        raise InputError(
+            f"{source}: its {inherited['model']} shares no weights with {config.model}"
+        )
     for key in inherited.keys() & _BINDING:
         if getattr(config, key) != inherited[key]:
             raise InputError(f"{source}: its {key} is {inherited[key]}, not {getattr(config, key)}")
@@ -54,7 +59,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     folder = options.path(values.run_dir)
     stored = Run.open(folder) if folder and (folder / RECORD_FILE).exists() else None
     data, source = options.dataset(values, stored), _source(values, stored)
-    begun = stored if stored and stored.checkpoint_steps() else None
+    begun = stored if stored and stored.has_begun() else None
     inherited = {}
     if source:
         origin = begun.config if begun else read_record(Path(source)).config

@@ -8,25 +8,17 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.layers.base import Layer, Shape, channels, serializable
+from jsenet.layers.blocks import Linear
 from jsenet.layers.normalization import BatchNorm
 
 
 @serializable
-class Dense(Layer):
-    """A dense layer with a bias, started as in PS2-Net: `features` (N, C) to (N, units)."""
+class Dense(Linear):
+    """`Linear`, started as in PS2-Net."""
 
-    def __init__(self, units: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.units = units
-
-    def build(self, features_shape: Shape) -> None:
-        shape = (channels(features_shape), self.units)
+    def add_kernel(self, *shape: int) -> Any:
         normal = keras.initializers.RandomNormal(stddev=math.sqrt(2 / shape[0]))
-        self.kernel = self.add_weight(shape=shape, initializer=normal, name="kernel")
-        self.bias = self.add_weight(shape=shape[1:], initializer="zeros", name="bias")
-
-    def call(self, features: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(ops.dense(features, self.kernel), self.bias)
+        return self.add_weight(shape=shape, initializer=normal, name="kernel")
 
 
 @serializable

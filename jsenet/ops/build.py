@@ -59,7 +59,9 @@ def _cpu_recipe() -> _Recipe:
 
 
 def _gpu_recipe(capabilities: Collection[tuple[int, int]]) -> _Recipe:
-    nvcc = shutil.which(os.environ.get("NVCC") or "nvcc", path=f"{os.environ['PATH']}:{_CUDA_BIN}")
+    nvcc = shutil.which(
+        os.environ.get("NVCC") or "nvcc", path=os.pathsep.join([*os.get_exec_path(), _CUDA_BIN])
+    )
     if not nvcc:
         raise BuildError("there is no nvcc (install the CUDA toolkit, or set NVCC)")
     cards = [f"-gencode=arch=compute_{a}{b},code=sm_{a}{b}" for a, b in sorted(set(capabilities))]

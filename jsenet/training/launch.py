@@ -72,9 +72,7 @@ def launch(
     scenes, val_scenes = (prepare(own, settings, cache_dir) for own in scans)
     scenes, clock = _labelled(scenes, data), Clock()
 
-    record = (
-        stored.record if stored and stored.checkpoint_steps() else _new_record(scenes, config, data)
-    )
+    record = stored.record if stored and stored.has_begun() else _new_record(scenes, config, data)
     record = record.model_copy(
         update={"config": config, "init_from": init_from, **data.reference()}
     )

@@ -9,7 +9,7 @@ import time
 from jsenet.config import Config, Stage
 from jsenet.training.schedule import shortest_alike
 
-_MARGIN = 6.0  # seconds, for starting TensorFlow and for the last checkpoint
+_MARGIN = 12.0  # seconds, for starting TensorFlow and for the last checkpoint
 _LEAST_TIMED_STEPS = 3
 
 

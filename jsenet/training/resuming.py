@@ -15,7 +15,7 @@ def continued(run: Run, config: Config, classes: Classes) -> Config:
         raise InputError(f"{run.folder}: an imported run cannot be resumed; use --init_from")
     if classes != run.record.classes:
         raise InputError(f"{run.folder}: it was trained on other classes; use --init_from")
-    old, step = run.config, max(run.checkpoint_steps())
+    old, step = run.config, max(run.checkpoint_steps(), default=0)
     config = config.updated(
         {key: getattr(old, key) for key in _WORKED_OUT if not getattr(config, key)}
     )

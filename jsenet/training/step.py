@@ -71,24 +71,17 @@ def trace_step(
         with tf.GradientTape() as tape, keras.StatelessScope() as scope:
             terms = losses(network, batch, optimizer)
         gradients = tape.gradient(terms["total"], optimizer.variables)
+        for gradient, variable in zip(gradients, optimizer.variables, strict=True):
+            gradient.set_shape(variable.shape)
         moved = [v for v in network.weights if scope.get_current_value(v) is not None]
 
         # A loss is a mean over a replica's points, so this is the mean over those of all replicas.
         counted = tf.reduce_sum(tf.cast(network.counted(batch["labels"]), tf.float32))
         points = tf.cast(tf.size(batch["labels"]), tf.float32)
+        statistics = [scope.get_current_value(variable) for variable in moved]
         sums, (values, gradients, statistics) = _combine(
             tf.concat([[points], signals], 0),
-            [
-                (counted, list(terms.values())),
-                (
-                    counted,
-                    [
-                        tf.ensure_shape(g, v.shape)
-                        for g, v in zip(gradients, optimizer.variables, strict=True)
-                    ],
-                ),
-                (points, [scope.get_current_value(variable) for variable in moved]),
-            ],
+            [(counted, list(terms.values())), (counted, gradients), (points, statistics)],
         )
         finite = tf.reduce_all(tf.math.is_finite(tf.concat([values, *statistics], 0)))
         taken = optimizer.apply(gradients, rate, wanted & finite)

@@ -1,11 +1,8 @@
 """The training loop."""
 
-import dataclasses
 import itertools
 import logging
-import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -31,29 +28,13 @@ from jsenet.training.optimizer import Optimizer
 from jsenet.training.recorder import Recorder
 from jsenet.training.schedule import learning_rate
 from jsenet.training.step import Outcome, trace_step
+from jsenet.training.stopping import stop_requests
 from jsenet.training.transfer import transfer
 
 _log = logging.getLogger(__name__)
 
 _MOST_SKIPPED = 10  # steps in a row
 _ADAPTING_BATCHES = 30
-
-
-@contextmanager
-def _stop_requests() -> Iterator[list[int]]:
-    """Collects Ctrl-C and SIGTERM, so that the loop can save first. A second one acts at once."""
-    requests: list[int] = []
-
-    def request(number: int, frame: object) -> None:
-        requests.append(number)
-        signal.signal(number, previous[number])
-
-    previous = {int(n): signal.signal(n, request) for n in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield requests
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 class Trainer:
@@ -99,7 +80,7 @@ class Trainer:
         bar = progress(None, "Training", "step", disable=not self.cluster.is_chief, **options)
         with (
             bar,
-            _stop_requests() as self._stop_requests,
+            stop_requests() as self._stop_requests,
             memory.advising(self.run.folder, memory.advice(self.config)),
         ):
             stopped = False
@@ -177,7 +158,9 @@ class Trainer:
         # Under a time limit, idle steps first find the pace.
         for batches in self._batches() if pacing.is_open(self.config, stage, self.step) else ():
             _, stop, length = attempt(batches, 0.0, False)
-            if length or stop:
+            if stop:
+                return True
+            if length:
                 stage = self._resized(number, length, bar)
                 break
 
@@ -202,10 +185,7 @@ class Trainer:
         if length and pacing.is_open(self.config, stage, self.step):
             config = pacing.resized(self.config, stage, self.step, length)
             record = self.run.record.model_copy(update={"config": config})
-            self.run, bar.total = (
-                dataclasses.replace(self.run, record=record),
-                config.stages[-1].end,
-            )
+            self.run, bar.total = Run(self.run.folder, record), config.stages[-1].end
         return self.config.stages[number]
 
     def _count(self, outcome: Outcome, stage: Stage, rate: float, bar: tqdm) -> None:

@@ -31,7 +31,7 @@ def _matched(fresh: np.ndarray, source: np.ndarray, own: Axis, theirs: Axis) -> 
 
 
 def _listed(names: Iterable[str]) -> str:
-    counts = Counter("/".join(name.split("/")[:-1][:1]) for name in names)
+    counts = Counter(name.partition("/")[0] for name in names)
     return ", ".join(f"{part} ({count})" for part, count in counts.items()) or "nothing"
 
 
@@ -40,8 +40,7 @@ def transfer(source: Stored, network: Network, record: RunRecord) -> dict[str, l
 
     Features and classes match by name. A new feature starts without effect, and a new class fresh.
     """
-    old, count = source.trained.run, record.config.feature_count
-    weights = dict(source.weights)
+    old, weights = source.trained.run, dict(source.weights)
     if network.standardize and "standardize/scale" not in weights:
         count = old.config.feature_count
         weights |= {"standardize/offset": np.zeros(count), "standardize/scale": np.ones(count)}

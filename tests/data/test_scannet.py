@@ -11,6 +11,7 @@ from jsenet.config import Config
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import open_dataset
 from jsenet.data.sources.scannet import CLASSES, ScanFiles
+from jsenet.data.tiles import Tiles
 from tests.support import SHARED, needs_shared, read_ply, rgb, xyz
 
 # Strips of a floor, each 0.5 m wide along x: wall, floor, unconsidered, chair, unlabelled, table.
@@ -122,6 +123,20 @@ def test_one_stream_trains_scores_and_submits(root, tmp_path, cli, refused):
     bare = tmp_path / "bare.xyz"
     bare.write_text("0 0 0\n")
     assert "no colour" in refused("predict", bare, "--run_dir", run, "--output", tmp_path / "o.ply")
+
+
+def test_ps2net_takes_the_raw_vertices_and_scores_unannotated_ones_too(root, tmp_path, cli):
+    common = ["--run_dir", tmp_path / "run", "--cache_dir", tmp_path]
+    small = ["--model=ps2net", "--set=width=2", "--set=steps=2", "--set=block_points=64"]
+    cli("train", "--dataset", "ScanNet", "--data_dir", root, *common, *small)
+    config = json.loads((tmp_path / "run" / "run.json").read_text())["config"]
+    assert (config["crops"], config["use_color"]) == ("p3", False)
+    assert {len(Tiles(path)) for path in tmp_path.glob("tiles/*/grid.h5")} == {300}
+
+    cli("test", *common, "--scoring", "published")
+    counts = np.load(tmp_path / "run" / "test" / "counts.npz")["confusion"]
+    assert (counts.sum() % 64, counts[-1].any()) == (0, True)
+    assert "submission.zip" in cli("test", *common, "--split", "test").out
 
 
 def test_missing_data_says_where_to_get_it(root, tmp_path, refused):

@@ -6,6 +6,7 @@ from scipy.special import expit, softmax
 
 from jsenet.config import Config
 from jsenet.models import JSENet
+from jsenet.models.jsenet.losses import DiceTargets
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import losses
 
@@ -76,3 +77,22 @@ def test_keras_saves_and_loads_it(odd, tmp_path):
     assert loaded.stage == "refine"
     assert set(loaded.named_weights()) == set(odd.named_weights())
     assert_array_equal(loaded(inputs(200))["edge_scores"], odd(inputs(200))["edge_scores"])
+
+
+def test_the_dice_losses_by_hand():
+    labels, bits = (
+        np.int32([0, 0, 1, -1]),
+        np.array([[1, 0, 0], [0, 0, 0], [1, 1, 0], [1, 1, 1]], bool),
+    )
+    logits = np.random.default_rng(0).normal(size=(4, 3)).astype("f4")
+    targets = DiceTargets(labels, bits, bits.any(axis=1), 3)
+
+    def missed(truth, scores):  # The last point has no class, and the last class no point.
+        t, s = truth[:3, :2], scores[:3, :2]
+        return 1 - np.mean(2 * (t * s).sum(0) / (t.sum(0) + (s * s).sum(0) + 3e-3))
+
+    shares, scores = softmax(logits, 1), expit(logits)
+    entropy = -np.log(shares[[0, 1, 2], labels[:3]]).mean()
+    assert_allclose(targets.seg(logits), entropy + missed(np.eye(3)[labels], shares), rtol=1e-5)
+    entropy = -np.where(bits, 2 * np.log(scores), np.log(1 - scores))[:3].sum() / 3
+    assert_allclose(targets.edge(logits), 5 * entropy + 3 * missed(bits, scores), rtol=1e-5)

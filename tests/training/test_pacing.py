@@ -43,7 +43,7 @@ def test_the_budget_is_used_and_kept_and_the_lengths_give_the_same_rates(
 
     config, rates, seconds = simulate(Config(schedule=schedule, max_minutes=minutes), seconds_of)
 
-    assert 0.85 * 60 * minutes < seconds < 60 * minutes
+    assert 0.9 * 60 * minutes - 15 < seconds < 60 * minutes
     stages = config.stages
     assert rates == [
         learning_rate(config, s, step) for s in stages for step in range(s.start, s.end)
@@ -62,13 +62,13 @@ def test_a_timed_run_is_repeated_by_its_saved_lengths(rooms, cache_dir, tmp_path
     ticks = iter(range(10**6))
     monkeypatch.setattr(pacing.Clock, "__call__", lambda clock: clock.earlier + next(ticks) / 2)
     train = ["train", "--dataset", rooms, "--cache_dir", cache_dir, *LIGHT, "--run_dir"]
-    printed = cli(*train, tmp_path / "timed", "--max_minutes", 0.5).out
+    printed = cli(*train, tmp_path / "timed", "--max_minutes", 0.6).out
     steps = json.loads((tmp_path / "timed" / "run.json").read_text())["config"]["steps"]
     assert 20 < steps < 60
     assert re.findall("give (.*) in place", printed) == [f"--set steps={steps}"]
 
     cli(*train, tmp_path / "again", *settings(f"steps={steps}"))
     assert_same_weights(tmp_path / "timed", tmp_path / "again")
-    assert f"for {steps} steps" in cli(*train, tmp_path / "timed", "--max_minutes", 0.5).out
-    longer = cli(*train, tmp_path / "timed", "--max_minutes", 1).out
+    assert f"for {steps} steps" in cli(*train, tmp_path / "timed", "--max_minutes", 0.6).out
+    longer = cli(*train, tmp_path / "timed", "--max_minutes", 1.2).out
     assert int(re.findall(r"for (\d+) steps", longer)[0]) > 1.5 * steps

@@ -62,6 +62,7 @@ def test_an_imported_checkpoint_is_fine_tuned(rooms, cache_dir, tmp_path, cli, r
     train = ["train", "--dataset", rooms, "--cache_dir", cache_dir, "--init_from", source]
     train += ["--run_dir", run, *TINY, *settings("steps=2 refine_epochs=0 validation_batches=0")]
     assert "its width is 8, not 4" in refused(*train, "--set=width=4")
+    assert "shares no weights" in refused(*train, "--model=ps2net")
 
     printed = cli(*train).err
 

@@ -68,8 +68,11 @@ class Folder(Dataset):
         density, has_color = self._survey
         changes: dict[str, Any] = {} if has_color else {"use_color": False}
         if preset == "quick":
-            # Data that needs a wider radius needs a coarser grid too, and `check` says so.
-            changes["edge_radius"] = min(density.edge_radius, 10 * Config().grid_size)
+            # Data that needs a still wider radius needs a coarser grid too, and `check` says so.
+            paper = Config()
+            changes["edge_radius"] = min(
+                max(density.edge_radius, paper.edge_radius), 10 * paper.grid_size
+            )
         return changes
 
     def check_fields(self, config: Config) -> None:
