@@ -78,10 +78,10 @@ def trace_step(
         # A loss is a mean over a replica's points, so this is the mean over those of all replicas.
         counted = tf.reduce_sum(tf.cast(network.counted(batch["labels"]), tf.float32))
         points = tf.cast(tf.size(batch["labels"]), tf.float32)
-        statistics = [scope.get_current_value(variable) for variable in moved]
+        proposed = [scope.get_current_value(variable) for variable in moved]
         sums, (values, gradients, statistics) = _combine(
             tf.concat([[points], signals], 0),
-            [(counted, list(terms.values())), (counted, gradients), (points, statistics)],
+            [(counted, list(terms.values())), (counted, gradients), (points, proposed)],
         )
         finite = tf.reduce_all(tf.math.is_finite(tf.concat([values, *statistics], 0)))
         taken = optimizer.apply(gradients, rate, wanted & finite)
