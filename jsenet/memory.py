@@ -39,7 +39,7 @@ def require_room(run: Run, needed: int) -> None:
     total = psutil.virtual_memory().total
     if needed > total and not tf.config.get_visible_devices("GPU"):
         raise InputError(
-            f"{run.folder}: a batch of {run.record.point_budget:,} points needs over "
+            f"{run.folder}: a batch of {run.record.point_budget:,} points needs about "
             f"{needed / 2**30:.0f} GiB, and there are {total / 2**30:.0f}; {advice(run.config)}"
         )
 

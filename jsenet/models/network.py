@@ -52,7 +52,7 @@ class Network(keras.Model):
         return {f"standardize/{name}": Axis(0, features) for name in ("offset", "scale")}
 
     def bytes_per_point(self) -> int:
-        """A low estimate of the memory that a training step takes."""
+        """A rough estimate of the memory that a training step takes."""
         raise NotImplementedError
 
     def enter_stage(self, stage: str) -> None:

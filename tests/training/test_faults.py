@@ -37,7 +37,7 @@ def test_out_of_memory_names_the_settings_and_they_can_be_lowered(train, refused
     def exhausting(*arguments):
         return lambda *step: tf.zeros([2**22, 2**22]) + tf.ones([])
 
-    assert "needs over" in refused(*train, *settings("block_points=100000000"))
+    assert "needs about" in refused(*train, *settings("block_points=100000000"))
     monkeypatch.setattr(trainer, "trace_step", exhausting)
     assert "out of memory; lower batch_blocks" in refused(*train)
 
