@@ -12,12 +12,13 @@ demo: .venv/installed
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# The ops' tests again, on a build of the ops with GCC's sanitizers.
+# The ops' tests again, on kernels built with GCC's sanitizers. The wrappers have to stay as
+# TensorFlow's own code is, whose containers the sanitizers would lay out differently.
 sanitize: .venv/installed
-	CXX='g++ -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all' \
+	JSENET_KERNEL_FLAGS='-O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all' \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-	$(BIN)/pytest --capture=sys $(addprefix tests/ops/test_,hostile.py features.py geometry.py)
+	$(BIN)/pytest --exitfirst --capture=sys $(addprefix tests/ops/test_,hostile.py features.py geometry.py)
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -24,6 +24,13 @@ def test_it_gives_the_results_that_it_gave(kind):
     assert_allclose(outputs["class_probabilities"], case["class_probabilities"], atol=1e-5)
 
 
+def test_a_best_checkpoint_of_ps2net_gives_the_results_that_it_gave():
+    case, model = np.load(STORED / "case.npz"), jsenet.load(STORED / "ps2net", "best")
+    outputs = model.forward(case["points"], case["features"][:, 1:4], case["lengths"])
+    expected = np.load(STORED / "ps2net" / "case.npz")["class_probabilities"]
+    assert_allclose(outputs["class_probabilities"], expected, atol=1e-5)
+
+
 def test_the_optimizers_state_and_the_scores_open(cli, tmp_path):
     run, model = Run.open(STORED / "run"), jsenet.load(STORED / "run")
     optimizer = Optimizer(run.config, model.network)

@@ -12,7 +12,7 @@ HEADERS := $(wildcard kernels/*.h kernels/*/*.h check/*.h)
 HOST_FLAGS := -std=c++17 -I. -O1 -march=native -ffp-contract=off -Wno-psabi \
   -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 NVCC_FLAGS := -std=c++17 -I. -O3 -arch=$(ARCH) --extended-lambda --expt-relaxed-constexpr \
-  -Xcompiler=-march=native,-ffp-contract=off,-Wno-psabi
+  -diag-suppress=554 -Xcompiler=-march=native,-ffp-contract=off,-Wno-psabi
 
 .PHONY: gpu host
 gpu host: %: $(BUILD)/check_%

@@ -45,17 +45,18 @@ def _cpu_recipe() -> _Recipe:
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     if not shutil.which(compiler[0]):
         raise BuildError(f"there is no C++ compiler '{compiler[0]}' (install g++, or set CXX)")
+    extra = shlex.split(os.environ.get("JSENET_KERNEL_FLAGS", ""))  # as for `make sanitize`
     flags = {
         "wrappers/*_ops.cc": [*tf.sysconfig.get_compile_flags(), "-O1", "-w"],
         # Fused multiply-adds would round distances otherwise than the twins, and so reorder ties.
-        "kernels/geometry/*.cc": [*_KERNEL_FLAGS, "-ffp-contract=off"],
-        "kernels/layers/*.cc": [*_KERNEL_FLAGS, "-ffp-contract=fast"],
+        "kernels/geometry/*.cc": [*_KERNEL_FLAGS, "-ffp-contract=off", *extra],
+        "kernels/layers/*.cc": [*_KERNEL_FLAGS, "-ffp-contract=fast", *extra],
     }
     # The predefined macros name the compiler's version and this processor's instruction sets, so
     # machines that share a cache never load code that they cannot run.
     identity = [*_KERNEL_FLAGS, "-dM", "-E", "-x", "c++", "-"]
     lookup = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
-    return _Recipe([*compiler, *_COMMON_FLAGS], identity, flags, lookup)
+    return _Recipe([*compiler, *_COMMON_FLAGS], identity, flags, [*lookup, *extra])
 
 
 def _gpu_recipe(capabilities: Collection[tuple[int, int]]) -> _Recipe:

@@ -127,7 +127,13 @@ def test_one_stream_trains_scores_and_submits(root, tmp_path, cli, refused):
 
 def test_ps2net_takes_the_raw_vertices_and_scores_unannotated_ones_too(root, tmp_path, cli):
     common = ["--run_dir", tmp_path / "run", "--cache_dir", tmp_path]
-    small = ["--model=ps2net", "--set=width=2", "--set=steps=2", "--set=block_points=64"]
+    small = [
+        "--model=ps2net",
+        "--set=width=2",
+        "--set=steps=2",
+        "--set=block_points=64",
+        "--set=validation_batches=1",
+    ]
     cli("train", "--dataset", "ScanNet", "--data_dir", root, *common, *small)
     config = json.loads((tmp_path / "run" / "run.json").read_text())["config"]
     assert (config["crops"], config["use_color"]) == ("p3", False)
