@@ -7,8 +7,6 @@
 #include <memory>
 #include <type_traits>
 
-#include "kernels/common.h"
-
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif
@@ -143,9 +141,7 @@ JSENET_INLINE int32_t* AppendSetLanes(uint32_t bits, int32_t first, int32_t* end
 template <class T = float>
 class Buffer {
  public:
-  explicit Buffer(int64_t size) : lines_(new Line[size * sizeof(T) / sizeof(Line) + 1]) {
-    PreferHugePages(data(), size * sizeof(T));
-  }
+  explicit Buffer(int64_t size) : lines_(new Line[size * sizeof(T) / sizeof(Line) + 1]) {}
   T* data() const { return lines_[0].values; }
 
  private:

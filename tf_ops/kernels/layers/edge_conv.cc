@@ -252,6 +252,7 @@ void EdgeConvGrad(const EdgeConvLayer& layer, bool own_moments, Floats d_y,
   // Only the gradient before the first activation is kept for all edges.
   const Buffer<> memory(edges * PadToLanes(channels));
   const Matrix<float> d_first{memory.data(), edges, PadToLanes(channels)};
+  PreferHugePages(d_first.data, d_first.size() * sizeof(float));
   std::vector<float> partial(CeilDiv(points, TaskPoints(layer)) * d.weights.size());
   total = ForEachBlock(layer, parallel, [&](Block& block, ColumnSums& sums, int64_t task) {
     block.Forward(first);
