@@ -32,7 +32,7 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{secrets.randbits(64)}.partial.{path.name}")
     try:
         yield partial
-        with partial.open("rb") as written:
+        with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(path)
     except OSError as error:
