@@ -81,10 +81,17 @@ class DeferringFile(io.FileIO):
             raise self.error
 
 
-def require_distinct(output: Path | None, inputs: Iterable[Path]) -> None:
+def require_distinct(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuses an output that is one of the inputs, under whatever name."""
-    if output and output.exists() and any(p.exists() and output.samefile(p) for p in inputs):
-        raise InputError(f"{output}: this is an input, and would be overwritten")
+
+    def identity(path: Path) -> tuple[int, int]:
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    taken = {identity(path) for path in inputs if path.exists()}
+    for output in outputs:
+        if output.exists() and identity(output) in taken:
+            raise InputError(f"{output}: this is an input, and would be overwritten")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -73,8 +73,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     outputs, folder = _outputs(inputs, values), options.run_dir(values)
     read_record(folder)
     jobs = Shard.parse(values.shard).of(list(zip(inputs, outputs, strict=True)))
+    files.require_distinct(outputs, inputs)
     for output in outputs:
-        files.require_distinct(output, inputs)
         if values.classification and output.suffix.lower() not in _LAS:
             raise InputError(f"{output}: --classification is for LAS and LAZ files")
 
@@ -87,8 +87,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     )
     extras.check(model)
     planned = Counter(path for output in outputs for path in output_paths(output, model, extras))
+    files.require_distinct(planned, inputs)
     for path, count in planned.items():
-        files.require_distinct(path, inputs)
         if count > 1:
             raise InputError(f"{path}: {count} inputs would be written there; label them apart")
 

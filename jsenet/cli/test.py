@@ -56,8 +56,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         raise InputError(f"{trained.folder}: --scoring published needs the preset p1, p2 or p3")
     split, scans = _find_split(data, values.split, config)
     output, votes = trained.folder / "test", values.votes or config.votes
-    for scan in scans:
-        files.require_distinct(output / f"{scan.name}.ply", scan.sources)
+    sources = [path for scan in scans for path in scan.sources]
+    files.require_distinct((output / f"{scan.name}.ply" for scan in scans), sources)
 
     from jsenet import ops
     from jsenet.data.prepare import TileSettings, prepare
@@ -88,7 +88,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         "edge_radius": config.edge_radius,
         "scoring": scoring,
     }
-    job = files.fingerprint(test, [path for scan in scans for path in scan.sources])
+    job = files.fingerprint(test, sources)
     if missing := shard.join(tester.scores, output / "shards", job):
         print(f"This shard is done. The last of the {missing} to come writes the scores.")
         return

@@ -42,7 +42,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     path, output = Path(positional[0]), Path(values.output).expanduser()
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the page's name must end in .html")
-    files.require_distinct(output, [path])
+    files.require_distinct([output], [path])
     names = _class_names(path, options.path(values.run_dir))
 
     from jsenet.report.viewer import write_viewer
