@@ -6,9 +6,10 @@ import json
 import logging
 import os
 import secrets
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +127,29 @@ def remove_partial_files(folder: Path) -> None:
     """Removes what killed writers left behind. The caller holds the folder's lock."""
     for path in folder.glob(".[0-9]*.partial.*"):
         path.unlink()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder in the cache, as /tmp is often memory.
+
+    Its process holds a lock in it. So a folder whose lock is free was left by a killed process,
+    and is removed.
+    """
+    parent = default_cache_dir() / "scratch"
+    parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(parent / ".lock"):
+        for other in filter(Path.is_dir, list(parent.iterdir())):
+            with suppress(OSError), filelock.FileLock(other / ".lock", blocking=False):
+                shutil.rmtree(other)
+        folder = Path(tempfile.mkdtemp(dir=parent))
+        lock = filelock.FileLock(folder / ".lock")
+        lock.acquire()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
 
 
 def fingerprint(settings: Any, sources: Iterable[Path] = ()) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -123,18 +122,16 @@ class Model:
             if not self.config.color_dropout:
                 raise InputError(f"{file.path}: it has no colour, which this model needs")
             _log.warning("%s has no colour; labelling it by shape alone", file.path)
-        scratch = files.default_cache_dir() / "scratch"  # /tmp is often memory.
-        scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        with files.scratch_folder() as folder:
             settings = TileSettings.of(self.config, len(self.classes))
             scan = scan_of(file, self.config.extra_features, units, up)
-            (scene,) = prepare([scan], settings, Path(folder))
+            (scene,) = prepare([scan], settings, folder)
             cropper = cropper_of([scene], self.config, training=False)
             regions = cropper.cover(votes)
             bar = progress(None, "Voting", "crop", total=len(regions))
             with (
                 bar,
-                vote(self._forward, cropper, regions, bar, Path(folder)) as results,
+                vote(self._forward, cropper, regions, bar, folder) as results,
             ):
                 bar.close()
                 yield Nearest(scene), results
