@@ -131,6 +131,11 @@ class Config(Record):
         return self.crops in ("p1", "p2", "p3")
 
     @property
+    def standardizes(self) -> bool:
+        """Whether the network standardises its features. Extra ones always need that."""
+        return self.standardize or bool(self.extra_features)
+
+    @property
     def feature_names(self) -> list[str]:
         """The columns of the network's `features`."""
         colors = ["red", "green", "blue"] if self.use_color else []

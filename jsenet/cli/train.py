@@ -64,6 +64,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if source:
         origin = begun.config if begun else read_record(Path(source)).config
         inherited = origin.model_dump(include={"model", *_BINDING})
+        if not begun:
+            inherited["standardize"] = origin.standardizes
     config = options.settings(values, data, stored.config if stored else None, inherited)
     folder = folder or RUNS_FOLDER / f"{Path(data.name).name}-{datetime.now():%Y%m%d-%H%M%S}"
     if begun:

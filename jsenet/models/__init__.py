@@ -18,7 +18,7 @@ def build_network(record: RunRecord) -> Network:
         "num_classes": len(record.classes),
         "width": config.width,
         "variant": config.model,
-        "standardize": config.standardize or bool(config.extra_features),
+        "standardize": config.standardizes,
     }
     network: Network
     if config.model in PS2_VARIANTS:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import jsenet
 from jsenet import presets
 from jsenet.checkpoints import values_of
 from jsenet.classes import Classes
@@ -10,7 +11,7 @@ from jsenet.inference.stored import Stored, Trained
 from jsenet.models import build_network
 from jsenet.run import Run, RunRecord
 from jsenet.training.transfer import transfer
-from tests.support import REFERENCE, TINY, settings
+from tests.support import LIGHT, REFERENCE, TINY, settings
 
 RNG = np.random.default_rng(0)
 POINTS, LENGTHS = RNG.random((300, 3), "f4"), np.int32([300])
@@ -72,3 +73,14 @@ def test_an_imported_checkpoint_is_fine_tuned(rooms, cache_dir, tmp_path, cli, r
     assert not Run.open(run).config.standardize
     assert "Resuming at step 2" in cli(*train).out
     assert "it started from" in refused("train", "--run_dir", run, "--init_from", run)
+
+
+def test_standardisation_stays_when_the_feature_that_caused_it_goes(
+    rooms, cache_dir, tmp_path, cli
+):
+    train = ["train", "--dataset", rooms, "--cache_dir", cache_dir, *LIGHT, "--set=steps=1"]
+    cli(*train, "--run_dir", tmp_path / "a", *settings("standardize=false extra_features=z"))
+    cli(*train, "--run_dir", tmp_path / "b", "--init_from", tmp_path / "a")
+    source, tuned = (jsenet.load(tmp_path / name).network.standardize for name in "ab")
+    assert_array_equal(tuned.offset, source.offset[:3])
+    assert_array_equal(tuned.scale, source.scale[:3])
