@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jsenet import files
-from jsenet.io.base import parsing
+from jsenet.errors import parsing
 from jsenet.schema import check_version
 
 VERSION = 1  # of metrics.json and counts.npz

@@ -92,7 +92,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     source, output = options.path(values.input), options.path(values.json)
     if source:
         read_batch(source)
-        files.require_distinct(output, [source])
+        files.require_distinct(filter(None, [output]), [source])
     try:
         cases = [case for case in _CASES if re.search(values.only or "", case.name)]
     except re.error as error:

@@ -15,7 +15,7 @@ from absl import flags
 
 from jsenet import cli, files
 from jsenet.cli import options
-from jsenet.data.sources.file import UNITS, require_metres
+from jsenet.data.sources.file import UNITS, FileSource
 from jsenet.errors import InputError
 from jsenet.inference.stored import DEFAULT_VOTES, read_model, read_record
 from jsenet.io import READABLE, WRITABLE, open_points, require_writable
@@ -29,8 +29,10 @@ def define(values: flags.FlagValues) -> None:
     options.text(values, "output", "a file, or a folder for several", required=True)
     formats = [suffix[1:] for suffix in WRITABLE]
     options.choice(values, "format", formats, "in a folder (default: the input's, or else ply)")
-    options.choice(values, "units", list(UNITS), "m, cm, mm or ft (default: the file's, or m)")
-    options.choice(values, "up", ["z", "y"], "the axis that points up: z (default) or y")
+    options.choice(values, "units", UNITS, "m, cm, mm, in, ft or us-ft (default: the file's, or m)")
+    options.choice(
+        values, "up", ["z", "y"], "the axis that points up: z or y (default: the file's, or z)"
+    )
     options.votes(values, str(DEFAULT_VOTES))
     options.checkpoint(values)
     options.shard(values, "files")
@@ -96,13 +98,9 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     for path, output in jobs:
         try:
             file = open_points(path)
-            if not values.units:
-                require_metres(file, model.config.grid_size)
+            source = FileSource(file, model.config.extra_features, values.units, values.up)
             extras.check_file(file, model)
-            voting = model.voting(
-                file, values.votes or DEFAULT_VOTES, values.units, values.up or "z"
-            )
-            with voting as (nearest, votes):
+            with model.voting(source, values.votes or DEFAULT_VOTES) as (nearest, votes):
                 written = LabelledFile(file, model, nearest, votes, extras).write(output)
             print(f"Labelled {file.count:,} points of {path}: {', '.join(map(str, written))}")
         except (InputError, OSError) as error:

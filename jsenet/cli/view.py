@@ -23,7 +23,9 @@ from jsenet.schema import read_table
 def define(values: flags.FlagValues) -> None:
     options.text(values, "output", "the HTML file", required=True)
     options.text(values, "run_dir", "the run or export that labelled the file, for class names")
-    options.choice(values, "up", ["z", "y"], "the axis that points up: z (default) or y")
+    options.choice(
+        values, "up", ["z", "y"], "the axis that points up: z or y (default: the file's, or z)"
+    )
 
 
 def _class_names(path: Path, run_dir: Path | None) -> dict[int, str]:
@@ -48,5 +50,5 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     from jsenet.report.viewer import write_viewer
 
     file = open_points(path)
-    shown = write_viewer(output, file, names, values.up or "z")
+    shown = write_viewer(output, file, names, values.up)
     print(f"Open {output} in a browser. It shows {shown:,} of {file.count:,} points.")

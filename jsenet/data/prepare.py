@@ -131,7 +131,7 @@ class _Builder:
         origin = np.zeros(3) if self.origin is None else self.origin
         local, reach = cloud.points - origin, _MOST_VOXELS * self.settings.grid_size
         usable = (np.abs(local) <= reach).all(axis=1)
-        if (finite & ~usable).sum() > 0.05 * count or (
+        if (finite & ~usable).sum() > 0.05 * finite.sum() or (
             cloud.triangles is not None and not usable.all()
         ):
             raise InputError(
@@ -139,9 +139,8 @@ class _Builder:
                 "check its units, or split it"
             )
         if lost := count - usable.sum():
-            _log.warning(
-                "%s: %d points are not finite or far astray, and get no label", title, lost
-            )
+            why = "withheld, noise, no-returns, not finite or far astray"
+            _log.warning("%s: %d points get no label, as they are %s", title, lost, why)
             local[~usable] = 0
         labels = np.full(count, UNLABELLED) if cloud.labels is None else cloud.labels
         fields = {

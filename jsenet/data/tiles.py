@@ -10,7 +10,7 @@ import numpy as np
 
 from jsenet import hdf5
 
-VERSION = 1
+VERSION = 2
 TILE_VOXELS = 64  # A tile is whole voxels wide, so that no voxel has points in two tiles.
 _WAITING_ROWS = 500_000
 

@@ -14,7 +14,7 @@ from jsenet.inference.model import Model
 from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.voting import Votes
 from jsenet.io import PointFile, las, write_points
-from jsenet.io.base import color_fields, find, records_of
+from jsenet.io.records import find, records_of
 from jsenet.progress import aside
 from jsenet.report.palette import class_colors
 
@@ -91,7 +91,7 @@ class LabelledFile:
 
     def _pieces(self, with_records: bool) -> Iterator[tuple[np.ndarray, Fields]]:
         for rows, on_grid in zip(
-            aside(self.file.ranges(), "Writing"), self.nearest.by_part, strict=True
+            aside(self.file.ranges(), "Writing"), self.nearest.by_part, strict=False
         ):
             records = self.file.read(*rows) if with_records else on_grid
             for begin in range(0, len(on_grid), _ROWS_AT_ONCE):
@@ -134,10 +134,8 @@ class LabelledFile:
         order = self.ids.argsort()
         colors = class_colors(len(order))[order[np.searchsorted(self.ids[order], labels)]]
         colors[labels < 0] = 0
-        names = color_fields(self.file.dtype)
-        dtype = self.file.dtype[names[0]] if names else np.dtype(np.uint8)
-        white = self.file.white or 255
-        if isinstance(self.file, las.Reader):
-            dtype, white = np.dtype(np.uint16), 65535
-        scaled = (colors * (white / 255)).astype(dtype)
-        return dict(zip(names or ("red", "green", "blue"), scaled.T, strict=True))
+        if encoding := self.file.color_encoding:
+            return encoding.encode(colors, self.file.dtype)
+        is_las = isinstance(self.file, las.Reader)
+        channels = colors.astype(np.uint16) * 257 if is_las else colors
+        return dict(zip(("red", "green", "blue"), channels.T, strict=True))

@@ -14,12 +14,13 @@ from tensorflow.types.experimental import TensorLike
 from jsenet import checkpoints, files
 from jsenet.data.croppers import cropper_of
 from jsenet.data.prepare import TileSettings, prepare
-from jsenet.data.sources.file import scan_of
+from jsenet.data.sources.file import FileSource
 from jsenet.errors import InputError
 from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.stored import DEFAULT_VOTES, Stored, read_model
 from jsenet.inference.voting import Votes, vote
-from jsenet.io.base import PointFile, records_of
+from jsenet.io import Metadata, PointFile
+from jsenet.io.records import records_of
 from jsenet.models import build_network
 from jsenet.ops.shapes import Shapes
 from jsenet.progress import progress
@@ -105,26 +106,26 @@ class Model:
             if np.shape(values) != (len(points),):
                 raise InputError(f"the field '{name}' must have shape (N,), not {np.shape(values)}")
             columns[name] = np.asarray(values)
-        file = PointFile(Path("points"), records_of(columns))
-        with self.voting(file, votes) as (nearest, results):
+        file = PointFile(Path("points"), records_of(columns), Metadata(units=(1, 1)))
+        with self.voting(FileSource(file, self.config.extra_features), votes) as (nearest, results):
             outputs = results_at(results, nearest.rows)
         labels = summarise(outputs, np.array(self.classes.ids)).get("label")
         return Prediction(labels, outputs.get("class_probabilities"), outputs.get("edge_scores"))
 
     @contextmanager
-    def voting(
-        self, file: PointFile, votes: int, units: str | None = None, up: str = "z"
-    ) -> Iterator[tuple[Nearest, Votes]]:
+    def voting(self, source: FileSource, votes: int) -> Iterator[tuple[Nearest, Votes]]:
         """Tiles a file in a temporary folder and votes on it. The results last for the block."""
         if votes < 1:
             raise InputError(f"votes must be at least 1, not {votes}")
-        if self.config.use_color and not file.white and file.count:
+        file = source.file
+        source.require_plausible_scale(self.config.grid_size)
+        scan = source.scan(self.config.grid_size)
+        if self.config.use_color and not source.has_color and file.count:
             if not self.config.color_dropout:
                 raise InputError(f"{file.path}: it has no colour, which this model needs")
             _log.warning("%s has no colour; labelling it by shape alone", file.path)
         with files.scratch_folder() as folder:
             settings = TileSettings.of(self.config, len(self.classes))
-            scan = scan_of(file, self.config.extra_features, units, up)
             (scene,) = prepare([scan], settings, folder)
             cropper = cropper_of([scene], self.config, training=False)
             regions = cropper.cover(votes)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jsenet import checkpoints
-from jsenet.errors import InputError
-from jsenet.io.base import parsing
+from jsenet.errors import InputError, parsing
 from jsenet.run import Run, RunRecord
 from jsenet.schema import Record, check_version, read_table
 

@@ -15,7 +15,7 @@ from jsenet.inference.model import Model
 from jsenet.inference.projection import Nearest, fields_at
 from jsenet.inference.voting import Votes, vote
 from jsenet.io import write_points
-from jsenet.io.base import records_of
+from jsenet.io.records import records_of
 from jsenet.metrics import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
 from jsenet.progress import aside, progress

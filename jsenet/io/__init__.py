@@ -2,16 +2,20 @@
 
 import importlib
 import itertools
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from jsenet import files
 from jsenet.errors import InputError
-from jsenet.io.base import PointFile
+from jsenet.io import crs
+from jsenet.io.base import Contents, PointFile
+from jsenet.io.metadata import Metadata
 
-__all__ = ["READABLE", "WRITABLE", "PointFile", "open_points", "write_points"]
+__all__ = ["READABLE", "WRITABLE", "Metadata", "PointFile", "open_points", "write_points"]
 
 # The module for each suffix. Each is imported when it is needed, as some libraries start slowly.
 READABLE = {
@@ -25,16 +29,35 @@ READABLE = {
     ".txt": "table",
     ".csv": "table",
     ".npz": "npz",
+    ".obj": "mesh",
+    ".glb": "mesh",
+    ".gltf": "mesh",
 }
 WRITABLE = (".ply", ".las", ".laz", ".csv", ".npz")
 
+_NOT_A_SCAN = re.compile(r"\.|~|(readme|licen[cs]e)\.txt", re.IGNORECASE)
+
+
+def _module(path: Path) -> ModuleType:
+    return importlib.import_module(f"jsenet.io.{READABLE[path.suffix.lower()]}")
+
+
+def point_files_in(folder: Path) -> list[Path]:
+    """The files that jsenet reads, by name. Hidden ones and notes are passed over."""
+    paths = (path for path in sorted(folder.iterdir()) if path.suffix.lower() in READABLE)
+    return [path for path in paths if not _NOT_A_SCAN.match(path.name) and not path.is_dir()]
+
 
 def open_points(path: Path) -> PointFile:
+    """A `.prj` file beside it gives the coordinate system, unless it states one itself."""
+    size = path.stat().st_size
     if path.suffix.lower() not in READABLE:
         raise InputError(f"{path}: not a format that jsenet reads ({', '.join(READABLE)})")
-    if not path.stat().st_size:
+    if not size:
         raise InputError(f"{path}: the file is empty")
-    return importlib.import_module(f"jsenet.io.{READABLE[path.suffix.lower()]}").Reader(path)
+    file = _module(path).Reader(path)
+    file.metadata = file.metadata.with_crs(crs.read_prj(path))
+    return file
 
 
 def require_writable(path: Path) -> None:
@@ -47,13 +70,19 @@ def write_points(
     count: int,
     chunks: Iterable[np.ndarray],
     source: PointFile | None = None,
+    metadata: Metadata | None = None,
+    results: Mapping[str, str] | None = None,
 ) -> None:
     """Writes `count` points that arrive as one or more structured arrays, whole or not at all.
 
-    What else their `source` holds, such as a header or faces, is kept if the format has room.
+    `Contents` describes the arguments. The `metadata` is by default that of the `source`.
     """
     require_writable(path)
-    module = importlib.import_module(f"jsenet.io.{READABLE[path.suffix.lower()]}")
+    metadata = metadata or (source.metadata if source else Metadata())
     first = next(rest := iter(chunks))
+    chunks = itertools.chain([first], rest)
+    contents = Contents(first.dtype, count, chunks, source, metadata, results or {})
     with files.atomic(path) as partial:
-        module.write(partial, first.dtype, count, itertools.chain([first], rest), source)
+        _module(path).write(partial, contents)
+        if path.suffix.lower() == ".csv":
+            crs.write_prj(path, metadata.crs and crs.stating(metadata.crs, metadata.units))

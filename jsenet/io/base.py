@@ -1,94 +1,69 @@
-"""What every reader gives."""
+"""What every reader gives, and what every writer takes."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from jsenet.errors import InputError
+from jsenet.io.colors import ColorEncoding
+from jsenet.io.metadata import Metadata
+from jsenet.io.records import find, numeric_fields, plain_name
+from jsenet.io.surface import Patch
 
 CHUNK_ROWS = 2_000_000
 
-_COLOR_FIELDS = (
-    ("red", "green", "blue"),
-    ("r", "g", "b"),
-    ("diffuse_red", "diffuse_green", "diffuse_blue"),
-)
+_LONGITUDES = ("lon", "long", "lng", "longitude")
+_MOST_AT_ORIGIN = 3  # as where three sampled faces meet
 
 
-def find(dtype: np.dtype, names: Sequence[str]) -> list[str]:
-    """Those of the `names` that are fields, in any letter case, as the fields spell them."""
-    fields = dtype.names or ()
-    spelled = {name.lower(): name for name in reversed(fields)}
-    return [n if n in fields else spelled[n.lower()] for n in names if n.lower() in spelled]
+def no_returns(points: np.ndarray) -> np.ndarray:
+    """(N,) bool. A scanner writes 0, 0, 0 for each ray that hit nothing, so they pile up there."""
+    x, y, z = points.T
+    at_origin = (x == 0) & (y == 0) & (z == 0)
+    return at_origin & (at_origin.sum() > _MOST_AT_ORIGIN)
 
 
-def color_fields(dtype: np.dtype) -> list[str]:
-    """The names of red, green and blue, or none."""
-    return next((found for names in _COLOR_FIELDS if len(found := find(dtype, names)) == 3), [])
-
-
-def records_of(columns: Mapping[str, np.ndarray]) -> np.ndarray:
-    """A structured array with these columns."""
-    dtype = [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
-    records = np.empty(len(next(iter(columns.values()))), dtype)
-    for name, values in columns.items():
-        records[name] = values
-    return records
-
-
-def flat_columns(records: np.ndarray) -> dict[str, np.ndarray]:
-    """The fields, with one of several values spread over `name_0`, `name_1` and so on."""
-    columns = {}
-    for name in records.dtype.names or ():
-        values = records[name]
-        if values.ndim == 1:
-            columns[name] = values
-        else:
-            columns |= {f"{name}_{i}": values[:, i] for i in range(values.shape[1])}
-    return columns
-
-
-@contextmanager
-def parsing(path: Path, kind: str) -> Iterator[None]:
-    """Turns whatever a library raises on a damaged file into one line that names it."""
-    try:
-        yield
-    except (InputError, KeyboardInterrupt, SystemExit):
-        raise
-    except MemoryError:
-        raise InputError(f"{path}: its header claims more points than fit in memory") from None
-    except BaseException as error:  # A panic in Rust, as in lazrs, is no Exception.
-        if isinstance(error, OSError) and error.filename:
-            raise
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise InputError(f"{path}: damaged, cut short or not {kind} ({cause})") from None
+def in_degrees(path: Path) -> InputError:
+    return InputError(
+        f"{path}: its coordinates are degrees; project it first, such as to its UTM zone"
+    )
 
 
 class PointFile:
     """The points of a file as records, with every field that it has.
 
     Attributes:
-        units: metres per unit of x and y, and of z, if the file says.
-        crs: its coordinate system as WKT, if it has one.
+        count: of the points, or of a mesh's vertices.
+        dtype: of the records.
+        metadata: its units, coordinate system and so on.
+        is_mesh: whether it has `triangles`.
     """
 
-    units: tuple[float, float] | None = None
-    crs: str | None = None
+    is_mesh = False
 
-    def __init__(self, path: Path, records: np.ndarray, count: int | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        records: np.ndarray,
+        metadata: Metadata | None = None,
+        count: int | None = None,
+    ) -> None:
         """A reader that overrides `read` gives empty `records` and the `count`."""
         self.path = path
         self._records = records
+        self.metadata = metadata or Metadata()
         self.dtype = records.dtype
         self.count = len(records) if count is None else count
         self.position_fields = find(self.dtype, "xyz")
         if len(self.position_fields) < 3:
+            if find(self.dtype, _LONGITUDES):
+                raise in_degrees(path)
             present = ", ".join(self.dtype.names or ())
             raise InputError(f"{path}: needs the fields x, y and z, but has {present}")
-        for name in self.position_fields + color_fields(self.dtype):
+        for name in self.position_fields:
             if self.dtype[name].kind not in "iuf":
                 raise InputError(f"{path}: the field '{name}' must hold one number for each point")
 
@@ -103,32 +78,65 @@ class PointFile:
     def chunks(self) -> Iterator[np.ndarray]:
         return (self.read(*rows) for rows in self.ranges())
 
+    def values(self, records: np.ndarray, name: str) -> np.ndarray:
+        """A field, with NaN where the file declares that there is no data."""
+        values = records[name]
+        if name not in self.metadata.no_data:
+            return values
+        return np.where(values == self.metadata.no_data[name], np.nan, values)
+
     def positions(self, records: np.ndarray) -> np.ndarray:
         """(N, 3) float64, in the file's units."""
-        return np.stack([records[name] for name in self.position_fields], 1, dtype=np.float64)
+        columns = [self.values(records, name) for name in self.position_fields]
+        return np.stack(columns, 1, dtype=np.float64)
+
+    def valid(self, records: np.ndarray) -> np.ndarray:
+        """(N,) bool: the points that count. The others are not finite, withheld or no-returns."""
+        points = self.positions(records)
+        valid = np.isfinite(points).all(axis=1)
+        if not self.is_mesh:
+            valid &= ~no_returns(points)
+        for name in numeric_fields(self.dtype):
+            if plain_name(name) in ("withheld", "withheldflag"):
+                valid &= records[name] != 1
+        return valid
+
+    def noise(self, records: np.ndarray) -> np.ndarray:
+        """(N,) bool: the points that the format's own classes call noise."""
+        return np.zeros(len(records), bool)
 
     @functools.cached_property
-    def white(self) -> int | None:
-        """The value of full brightness: 1, 255 or 65535. None if there is no colour, or all black.
+    def color_encoding(self) -> ColorEncoding | None:
+        return ColorEncoding.find(self.dtype, (r[self.valid(r)] for r in self.chunks()))
 
-        Types do not tell, as many files keep 8 bits in a 16-bit field; the brightest value does.
-        """
-        names, brightest = color_fields(self.dtype), 0.0
-        for records in self.chunks() if names else ():
-            for values in (records[name] for name in names):
-                brightest = max(brightest, float(values[np.isfinite(values)].max(initial=0)))
-            if brightest > 256 or (brightest and self.dtype[names[0]] == np.uint8):
-                break
-        if not brightest:
-            return None
-        if brightest < 1.5 and self.dtype[names[0]].kind == "f":
-            return 1
-        return 65535 if brightest > 256 else 255
+    @property
+    def has_color(self) -> bool:
+        return bool(self.color_encoding and self.color_encoding.varies)
 
     def colors(self, records: np.ndarray) -> np.ndarray | None:
-        """(N, 3) uint8."""
-        if not self.white:
-            return None
-        values = np.stack([records[name] for name in color_fields(self.dtype)], 1, dtype=np.float32)
-        values = np.nan_to_num(values, copy=False, posinf=0, neginf=0) * (255 / self.white)
-        return values.clip(0, 255).round().astype(np.uint8)
+        """(N, 3) uint8. None if the file has no colour, or only one."""
+        encoding = self.color_encoding
+        return encoding.decode(records) if encoding and encoding.varies else None
+
+    def triangles(self) -> np.ndarray:
+        """(F, 3) int32 rows of the vertices."""
+        raise InputError(f"{self.path}: it has no faces")
+
+    def patches(self) -> list[Patch]:
+        """A mesh's faces with their colours."""
+        records, triangles = self.read(0, self.count), self.triangles()
+        colors = self.colors(records)
+        corners = self.positions(records)[triangles]
+        return [Patch(corners, None if colors is None else colors[triangles])]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a writer is to write."""
+
+    dtype: np.dtype
+    count: int
+    chunks: Iterable[np.ndarray]  # the records; they can be gone through once
+    source: PointFile | None  # What else it holds, such as faces, is kept if the format has room.
+    metadata: Metadata
+    results: Mapping[str, str]  # the fields that hold a model's results, with their descriptions

@@ -1,14 +1,53 @@
 """E57 files, through pye57: all scans, each moved by its pose."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from jsenet.errors import InputError
-from jsenet.io.base import PointFile, parsing, records_of
+from jsenet.errors import InputError, parsing
+from jsenet.io import crs
+from jsenet.io.base import PointFile, no_returns
+from jsenet.io.metadata import Metadata
+from jsenet.io.records import records_of
 
 _RENAMED = {"colorRed": "red", "colorGreen": "green", "colorBlue": "blue"}
+# The flags that declare other fields missing.
+_INVALID = {"isIntensityInvalid": "intensity", "isTimeStampInvalid": "timeStamp"}
+
+
+def _numbers(scan: Any, path: str, names: Iterable[str]) -> list[float] | None:
+    """The numbers under a scan's node, by name: files list them in any order."""
+    from pye57 import libe57
+
+    if not scan.isDefined(path):
+        return None
+    node = scan
+    for step in path.split("/"):
+        node = node[step]
+    parts = (node[name] for name in names)
+    return [
+        p.scaledValue() if isinstance(p, libe57.ScaledIntegerNode) else p.value() for p in parts
+    ]
+
+
+def _posed(points: np.ndarray, scan: Any) -> np.ndarray:
+    quaternion = _numbers(scan, "pose/rotation", "xyzw")
+    if quaternion and any(quaternion):  # Some programs write zeros for no rotation.
+        points = points @ Rotation.from_quat(quaternion).as_matrix().T
+    return points + (_numbers(scan, "pose/translation", "xyz") or 0)
+
+
+def _scale_colors(fields: dict[str, np.ndarray], scan: Any) -> None:
+    """Colours on a declared scale of their own, such as 12 bits, become 16 bits."""
+    for name in _RENAMED.keys() & fields.keys():
+        limits = _numbers(scan, "colorLimits", [f"{name}Minimum", f"{name}Maximum"])
+        if limits and limits[1] in (1023, 4095, 16383):
+            fields[name] = (fields[name] * (65535 / limits[1])).round().astype(np.uint16)
+        if "isColorInvalid" in fields:
+            fields[name] = fields[name] * (fields["isColorInvalid"] == 0)
 
 
 def _read_scan(file: Any, number: int) -> dict[str, np.ndarray]:
@@ -36,13 +75,16 @@ def _read_scan(file: Any, number: int) -> dict[str, np.ndarray]:
     else:
         polar = [fields.pop(f"spherical{name}") for name in ("Range", "Azimuth", "Elevation")]
         kind, points = "spherical", utils.convert_spherical_to_cartesian(np.column_stack(polar))
-    if header.has_pose():
-        points = file.to_global(points, header.rotation, header.translation)
-    points[fields.get(f"{kind}InvalidState", np.zeros(count)) != 0] = np.nan
+    points[no_returns(points) | (fields.get(f"{kind}InvalidState", 0) != 0)] = np.nan
+    points = _posed(points, header.node)
     for name, values in fields.items():
         if isinstance(node := nodes[name], libe57.IntegerNode):
             kinds = map(np.min_scalar_type, (node.minimum(), node.maximum()))
             fields[name] = values.astype(np.result_type(*kinds))
+    for flag, name in _INVALID.items():
+        if name in fields and np.any(fields.get(flag, 0)):
+            fields[name] = np.where(fields[flag], np.nan, fields[name])
+    _scale_colors(fields, header.node)
     others = {_RENAMED.get(name, name): values for name, values in fields.items()}
     return {
         **dict(zip("xyz", points.T, strict=True)),
@@ -52,8 +94,6 @@ def _read_scan(file: Any, number: int) -> dict[str, np.ndarray]:
 
 
 class Reader(PointFile):
-    units = (1.0, 1.0)  # The standard fixes metres.
-
     def __init__(self, path: Path) -> None:
         try:
             import pye57
@@ -64,16 +104,15 @@ class Reader(PointFile):
             pye57.libe57.ImageFile(str(path), "r").close()
             with pye57.E57(str(path)) as file:
                 scans = [_read_scan(file, number) for number in range(file.scan_count)]
-                if file.root.isDefined("coordinateMetadata"):
-                    self.crs = file.root["coordinateMetadata"].value() or None
+                stated = file.root.isDefined("coordinateMetadata")
+                system = crs.parse(file.root["coordinateMetadata"].value()) if stated else None
         if not scans:
             raise InputError(f"{path}: there are no scans in it")
-        # A field that a scan lacks is zero there.
-        types = {name: values.dtype for scan in scans for name, values in scan.items()}
-        columns = {
-            name: np.concatenate(
-                [scan.get(name, np.zeros(len(scan["x"]), dtype)) for scan in scans]
-            )
-            for name, dtype in types.items()
-        }
-        super().__init__(path, records_of(columns))
+        columns = {}
+        for name in dict.fromkeys(name for scan in scans for name in scan):
+            # Where a scan lacks a field, it is missing. Colour is black.
+            filler = np.uint8(0) if name in _RENAMED.values() else np.float32("nan")
+            pieces = [scan.get(name, np.full(len(scan["x"]), filler)) for scan in scans]
+            columns[name] = np.concatenate(pieces)
+        # The standard fixes metres, whatever the system is.
+        super().__init__(path, records_of(columns), Metadata(system, (1.0, 1.0)))

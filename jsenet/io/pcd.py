@@ -1,32 +1,68 @@
 """PCD files, through pypcd4."""
 
+import io
 import warnings
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pypcd4
 
-from jsenet.errors import InputError
-from jsenet.io.base import PointFile, find, parsing, records_of
+from jsenet.errors import InputError, parsing
+from jsenet.io.base import PointFile
+from jsenet.io.colors import unpack
+from jsenet.io.metadata import Metadata
+from jsenet.io.records import columns_of, find, records_of
 
-_BYTES = {"red": 16, "green": 8, "blue": 0, "alpha": 24}  # where each lies in a packed colour
+_PACKED = ("rgb", "rgba")
+_PADDING = "#$%&~~"  # pypcd4 starts its names for the unnamed fields with this.
+
+
+def _read_header(stream: BinaryIO) -> tuple[pypcd4.MetaData, list[str]]:
+    """As version 0.7 would have it, which pypcd4 alone takes; and the comments."""
+    entries, comments = {}, []
+    while "DATA" not in entries:
+        if not (line := stream.readline(100_000).decode("utf-8-sig", errors="replace")):
+            raise ValueError("its header has no DATA line")
+        if line.startswith("#"):
+            comments.append(line[1:])
+        elif words := line.split():
+            entries[words[0].upper().replace("COLUMNS", "FIELDS")] = words[1:]
+    fields = entries.get("FIELDS", [])
+    defaults = {"SIZE": ["4"], "TYPE": ["F"], "COUNT": ["1"]}
+    entries = {key: value * len(fields) for key, value in defaults.items()} | entries
+    if "POINTS" not in entries:
+        entries["POINTS"] = [str(int(entries["WIDTH"][0]) * int(entries.get("HEIGHT", "1")[0]))]
+    entries |= {"VERSION": ["0.7"], "WIDTH": entries["POINTS"], "HEIGHT": ["1"]}
+    entries["DATA"] = [word.lower() for word in entries["DATA"]]
+    lines = [" ".join([key, *values]) for key, values in entries.items()]
+    return pypcd4.MetaData.parse_header(lines), comments
+
+
+def _read_records(stream: BinaryIO, header: pypcd4.MetaData) -> np.ndarray:
+    if header.data != pypcd4.Encoding.ASCII:
+        whole = io.BytesIO(header.compose_header().encode() + stream.read())
+        return pypcd4.PointCloud.from_fileobj(whole).pc_data
+    # PCL spells a packed colour as the integer of its bits, which a float32 would round.
+    dtype = header.build_dtype()
+    exact = [(name, "f8" if name.lower() in _PACKED else dtype[name]) for name in dtype.names]
+    return np.loadtxt(stream, exact, ndmin=1)
 
 
 class Reader(PointFile):
     def __init__(self, path: Path) -> None:
-        with parsing(path, "a PCD file"), warnings.catch_warnings(action="ignore"):
-            cloud = pypcd4.PointCloud.from_path(path)
-        stored = np.atleast_1d(cloud.pc_data)
-        if len(stored) != cloud.metadata.points:
-            claimed = f"{cloud.metadata.points:,} points, but it has {len(stored):,}"
+        with (
+            path.open("rb") as stream,
+            parsing(path, "a PCD file"),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            header, comments = _read_header(stream)
+            stored = _read_records(stream, header)
+        if len(stored) != header.points:
+            claimed = f"{header.points:,} points, but it has {len(stored):,}"
             raise InputError(f"{path}: its header claims {claimed}")
-        columns = {name: stored[name] for name in stored.dtype.names or ()}
-        for name in find(stored.dtype, ["rgb", "rgba"])[:1]:
-            values = columns.pop(name)
-            # PCL's text files spell a float field of colours as the integer of its bits.
-            spelled = cloud.metadata.data == pypcd4.Encoding.ASCII and (values >= 1).any()
-            as_bits = values.dtype == np.float32 and not spelled
-            packed = values.copy().view(np.uint32) if as_bits else values.astype(np.uint32)
-            for channel in list(_BYTES)[: len(name)]:
-                columns[channel] = (packed >> _BYTES[channel]).astype(np.uint8)
-        super().__init__(path, records_of(columns))
+        columns = {n: v for n, v in columns_of(stored).items() if not n.startswith(_PADDING)}
+        for name in find(stored.dtype, _PACKED)[:1]:
+            channels = ("red", "green", "blue", "alpha")[: len(name)]
+            columns |= zip(channels, unpack(columns.pop(name)).T, strict=False)
+        super().__init__(path, records_of(columns), Metadata.from_comments(comments))

@@ -1,17 +1,32 @@
-"""PLY files, through plyfile."""
+"""PLY files, through plyfile. Comments hold the metadata."""
 
+import functools
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from plyfile import PlyData, PlyElement, PlyElementParseError, PlyListProperty
 
-from jsenet.errors import InputError
-from jsenet.io.base import PointFile, flat_columns, parsing, records_of
+from jsenet.errors import InputError, parsing
+from jsenet.io.base import Contents, PointFile
+from jsenet.io.colors import ColorEncoding
+from jsenet.io.metadata import Metadata, other_comments
+from jsenet.io.records import find, flat_columns, records_of
+from jsenet.io.surface import Patch, read_texture
 
-_TRIANGLES = {"face": {"vertex_indices": 3, "vertex_index": 3}}
+_CORNER_LISTS = ("vertex_indices", "vertex_index")
+_TRIANGLES = {"face": {**dict.fromkeys(_CORNER_LISTS, 3), "texcoord": 6}}
+_TEXTURE_COORDINATES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
+
+
+def _joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A list property's values one after the other, and the length of each list."""
+    if lists.ndim == 2:
+        return lists.ravel(), np.full(len(lists), lists.shape[1])
+    return np.concatenate(lists), np.array([len(own) for own in lists])
 
 
 class Reader(PointFile):
@@ -28,7 +43,10 @@ class Reader(PointFile):
             raise InputError(f"{path}: this PLY file has no vertex element")
         vertices = self.ply["vertex"].data
         self._offset = getattr(vertices, "offset", None)
-        super().__init__(path, vertices)
+        self._faces = self.ply["face"].data if "face" in self.ply else np.zeros(0, [])
+        self.is_mesh = bool(len(self._faces) and find(self._faces.dtype, _CORNER_LISTS))
+        self._comments = [*self.ply.comments, *self.ply["vertex"].comments, *self.ply.obj_info]
+        super().__init__(path, vertices, Metadata.from_comments(self._comments))
 
     def read(self, begin: int, end: int) -> np.ndarray:
         if self._offset is None:
@@ -37,66 +55,120 @@ class Reader(PointFile):
         offset = self._offset + begin * self.dtype.itemsize
         return np.fromfile(self.path, self.dtype, end - begin, offset=offset)
 
-    def triangles(self) -> np.ndarray:
-        """(F, 3) int32 rows of the vertices."""
-        if "face" not in self.ply:
-            raise InputError(f"{self.path}: this PLY file has no faces")
-        faces = self.ply["face"].data
-        with parsing(self.path, "a mesh of triangles"):
-            corners = faces[faces.dtype.names[0]]
-            triangles = np.array(corners.tolist() if corners.ndim == 1 else corners, np.int32)
-            triangles = triangles.reshape(len(faces), 3)
-        if ((triangles < 0) | (triangles >= self.count)).any():
+    @functools.cached_property
+    def _fans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each polygon as a fan: the triangles' vertices, faces, and indices among all corners."""
+        vertices, sizes = _joined(self._faces[find(self._faces.dtype, _CORNER_LISTS)[0]])
+        if ((vertices < 0) | (vertices >= self.count)).any():
             raise InputError(f"{self.path}: a face names a vertex that does not exist")
-        return triangles
+        counts = (sizes - 2).clip(0)
+        faces = np.arange(len(sizes)).repeat(counts)
+        first = (sizes.cumsum() - sizes)[faces]
+        second = first + 1 + np.arange(len(faces)) - (counts.cumsum() - counts)[faces]
+        corners = np.column_stack([first, second, second + 1])
+        return vertices[corners].astype(np.int32), faces, corners
+
+    def triangles(self) -> np.ndarray:
+        return self._fans[0] if self.is_mesh else super().triangles()
+
+    def patches(self) -> list[Patch]:
+        """Textures come before the colours of the vertices, and those before the faces'."""
+        (plain,), (_, faces, _) = super().patches(), self._fans
+        names = (re.match(r"texturefile +(.+)", c, re.IGNORECASE) for c in self._comments)
+        textures = [read_texture(self.path.parent / name[1]) for name in names if name]
+        coordinates = self._texture_coordinates()
+        if coordinates is not None and textures and all(t is not None for t in textures):
+            has_numbers = find(self._faces.dtype, ["texnumber"])
+            numbers = self._faces["texnumber"][faces] if has_numbers else np.zeros(len(faces))
+            return [
+                Patch(plain.corners[own], coordinates[own], texture)
+                for number, texture in enumerate(textures)
+                if (own := numbers.clip(0, len(textures) - 1) == number).any()
+            ]
+        encoding = ColorEncoding.find(self._faces.dtype, [self._faces])
+        if plain.paint is None and encoding and encoding.varies:
+            return [plain._replace(paint=encoding.decode(self._faces)[faces, None].repeat(3, 1))]
+        return [plain]
+
+    def _texture_coordinates(self) -> np.ndarray | None:
+        """(F, 3, 2), from the faces or else from the vertices."""
+        triangles, _, corners = self._fans
+        if find(self._faces.dtype, ["texcoord"]):
+            with parsing(self.path, "a mesh with a texture"):
+                return _joined(self._faces["texcoord"])[0].reshape(-1, 2)[corners]
+        for names in _TEXTURE_COORDINATES:
+            if len(found := find(self.dtype, names)) == 2:
+                return np.column_stack([self._records[name] for name in found])[triangles]
+        return None
 
 
-def _storable(records: np.ndarray, lists: Iterable[str]) -> np.ndarray:
-    """PLY has no text, no 64-bit integers, and only ASCII names without spaces."""
+def _storable_name(name: str) -> str:
+    """ASCII without spaces, and without the colons that plyfile cannot write."""
+    return re.sub(r"[^!-~]|:", "_", name)
+
+
+def _storable(records: np.ndarray, lists: Iterable[str], results: Mapping[str, str]) -> np.ndarray:
+    """PLY has no text and no 64-bit integers.
+
+    CloudCompare takes a property for a scalar field only if its name says so. So the results are
+    there twice: under their own names, and again with `scalar_` before them.
+    """
     columns = {}
     for name, values in flat_columns(records).items():
-        if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
+        if values.dtype.kind in "iuf" and values.dtype.str[1:] in ("i8", "u8", "f2"):
             values = values.astype(np.float64)
         elif values.dtype.kind == "b":
             values = values.astype(np.uint8)
         if values.dtype.kind in "iuf" or name in lists:
-            name = re.sub(r"[^!-~]", "_", name)
+            name = _storable_name(name)
             while name in columns:
                 name += "_"
             columns[name] = values
-    return records_of(columns)
+    return records_of(columns | {f"scalar_{name}": columns[name] for name in results})
 
 
-def write(
-    path: Path, dtype: np.dtype, count: int, chunks: Iterable[np.ndarray], source: PointFile | None
-) -> None:
-    like = source.ply if isinstance(source, Reader) else PlyData()
-    vertex = next((element for element in like if element.name == "vertex"), None)
-    properties = () if vertex is None else vertex.properties
-    lists = [p for p in properties if isinstance(p, PlyListProperty)]
+def _template(source: PointFile | None) -> PlyData:
+    """What the new file takes after."""
+    if isinstance(source, Reader):
+        return source.ply
+    elements = [PlyElement("vertex", [], source.count if source else 0)]
+    if source and source.is_mesh:
+        faces = records_of({"vertex_indices": source.triangles()})
+        elements.append(PlyElement.describe(faces, "face"))
+    return PlyData(elements)
+
+
+def write(path: Path, contents: Contents) -> None:
+    like = _template(contents.source)
+    vertex = like["vertex"]
+    lists = [p for p in vertex.properties if isinstance(p, PlyListProperty)]
     lengths, values = {p.name: p.len_dtype for p in lists}, {p.name: p.val_dtype for p in lists}
 
+    def storable(records: np.ndarray) -> np.ndarray:
+        return _storable(records, lengths, contents.results)
+
     def element(records: np.ndarray) -> PlyElement:
-        notes = [] if vertex is None else vertex.comments
-        return PlyElement.describe(records, "vertex", lengths, values, notes)
+        return PlyElement.describe(
+            records, "vertex", lengths, values, other_comments(vertex.comments)
+        )
 
     def body(of: PlyElement) -> memoryview:
         alone, stream = PlyData([of], like.text, like.byte_order), io.BytesIO()
         alone.write(stream)
         return stream.getbuffer()[len(alone.header) + 1 :]
 
-    placeholder = element(np.broadcast_to(_storable(np.zeros(1, dtype), lengths), count))
+    placeholder = element(np.broadcast_to(storable(np.zeros(1, contents.dtype)), contents.count))
     # Faces would point to the wrong rows if only some of the vertices are written.
-    whole = vertex is not None and vertex.count == count
+    whole = vertex.count == contents.count
     elements = [placeholder if e is vertex else e for e in like] if whole else [placeholder]
-    crs = [f"crs {' '.join(source.crs.split())}"] if source and source.crs else []
-    comments = like.comments + [c.encode("ascii", "replace").decode() for c in crs]
+    no_data = {_storable_name(name): value for name, value in contents.metadata.no_data.items()}
+    comments = (
+        other_comments(like.comments) + replace(contents.metadata, no_data=no_data).comments()
+    )
     header = PlyData(elements, like.text, like.byte_order, comments, like.obj_info).header
     with path.open("wb") as stream:
         stream.write(f"{header}\n".encode("ascii"))
         for each in elements:
-            parts = (
-                (element(_storable(c, lengths)) for c in chunks) if each is placeholder else [each]
-            )
-            for part in parts:
+            chunks = (element(storable(records)) for records in contents.chunks)
+            for part in chunks if each is placeholder else [each]:
                 stream.write(body(part))

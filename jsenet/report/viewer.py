@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from jsenet.classes import MOST_CLASSES
-from jsenet.data.sources.file import cloud_of
+from jsenet.data.sources.file import FileSource
 from jsenet.errors import InputError
 from jsenet.io import PointFile
-from jsenet.io.base import find
+from jsenet.io.records import find
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
 
@@ -31,18 +31,18 @@ def _library() -> str:
 def _thinned(file: PointFile) -> np.ndarray:
     """At most MOST_POINTS records, in a random order, so that any first part is a fair sample."""
     rng, share = np.random.default_rng(0), min(1, MOST_POINTS / max(file.count, 1))
-    pieces = [r[np.sort(rng.permutation(len(r))[: int(share * len(r))])] for r in file.chunks()]
+    valid = (records[file.valid(records)] for records in file.chunks())
+    pieces = [r[np.sort(rng.permutation(len(r))[: int(share * len(r))])] for r in valid]
     records = np.concatenate(pieces)
-    records = records[np.isfinite(file.positions(records)).all(axis=1)]
     return records[rng.permutation(len(records))]
 
 
-def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str) -> int:
+def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str | None) -> int:
     """`names` are by class id, in the order of their colours. Returns how many points it shows."""
     records = _thinned(file)
     if not len(records):
         raise InputError(f"{file.path}: there are no points in it")
-    cloud = cloud_of(file, records, units="m", up=up)
+    cloud = FileSource(file, up=up).cloud(records)
     low, high = np.percentile(cloud.points, [0.1, 99.9], axis=0, method="nearest")
     arrays = {
         "positions": ((cloud.points - (low + high) / 2) / ((high - low).max() or 1)).astype("<f4")
@@ -52,7 +52,7 @@ def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str)
 
     def numbers(*candidates: str) -> np.ndarray | None:
         found = [n for n in find(file.dtype, candidates) if file.dtype[n].kind in "iuf"]
-        return np.nan_to_num(records[found[0]], nan=-1, posinf=-1, neginf=-1) if found else None
+        return np.nan_to_num(file.values(records, found[0]), True, -1, -1, -1) if found else None
 
     ids = {
         name: values.astype(np.int64)

@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet import InputError
 from jsenet.io import WRITABLE, base, open_points, write_points
-from jsenet.io.base import PointFile, records_of
+from jsenet.io.base import PointFile
+from jsenet.io.records import records_of
 from tests.support import SHARED, needs_shared, rgb, small_disk, xyz
 
 RNG = np.random.default_rng(0)
@@ -69,16 +70,16 @@ def test_real_files_are_read_and_written_in_every_format(row, tmp_path, monkeypa
         if suffix == file.path.suffix:
             for name in records.dtype.names:
                 assert_array_equal(again[name], records[name], name)
-            assert copy.crs == file.crs
+            assert copy.metadata.crs == file.metadata.crs
 
 
 @needs_shared
 @pytest.mark.parametrize(
     ("name", "units"),
-    [("autzen-bmx-2010", (1, 1200 / 3937)), ("test1_4", (1200 / 3937,) * 2), ("simple", (1, 1))],
+    [("autzen-bmx-2010", (1, 1200 / 3937)), ("test1_4", (1200 / 3937,) * 2), ("simple", None)],
 )
 def test_real_units(name, units):
-    assert open_points(FORMATS / f"{name}.las").units == pytest.approx(units)
+    assert open_points(FORMATS / f"{name}.las").metadata.units == pytest.approx(units)
 
 
 @pytest.mark.parametrize("suffix", WRITABLE)
@@ -121,7 +122,7 @@ def write_las(path, epsg, version="1.4", point_format=6):
 @pytest.mark.parametrize(("version", "point_format"), [("1.2", 1), ("1.4", 6)])
 def test_las_keeps_its_header_and_knows_feet(tmp_path, version, point_format):
     source = write_las(tmp_path / "a.laz", 2263, version, point_format)
-    assert open_points(source).units == pytest.approx((1200 / 3937,) * 2)
+    assert open_points(source).metadata.units == pytest.approx((1200 / 3937,) * 2)
     before, after = laspy.read(source), laspy.read(with_label(source, tmp_path / "b.laz"))
     for name in before.point_format.dimension_names:
         assert_array_equal(after[name], before[name], name)
@@ -129,11 +130,6 @@ def test_las_keeps_its_header_and_knows_feet(tmp_path, version, point_format):
     assert (after.header.version, after.header.system_identifier) == (version, "scanner")
     assert after.header.vlrs.get_by_id("mine")[0].record_data == b"kept"
     assert "Long Island" in plyfile.PlyData.read(with_label(source, tmp_path / "c.ply")).comments[0]
-
-
-def test_degrees_are_refused(tmp_path):
-    with pytest.raises(InputError, match="degrees"):
-        open_points(write_las(tmp_path / "a.las", 4326)).units  # noqa: B018
 
 
 def test_a_point_that_is_not_finite_is_withheld_in_las(tmp_path):
@@ -171,6 +167,30 @@ def test_e57_gives_all_scans_in_their_poses(tmp_path):
     assert_allclose(file.positions(records), expected, atol=1e-6)
     assert_array_equal(file.colors(records), np.tile(COLORS[:3], (2, 1)))
     assert_array_equal(records["scan"], [0, 0, 0, 1, 1, 1])
+
+
+def test_e57_reads_a_rotation_by_name_and_knows_its_no_returns(tmp_path):
+    with pye57.E57(str(tmp_path / "a.e57"), "w") as file:
+        image, node = file.image_file, pye57.libe57
+        rotation, pose, scan, prototype = (node.StructureNode(image) for _ in range(4))
+        for name, value in zip("xyzw", np.sqrt([0, 0, 0.5, 0.5]), strict=True):
+            rotation.set(name, node.FloatNode(image, value))
+        pose.set("rotation", rotation)
+        scan.set("pose", pose)
+        image.extensionsAdd("nor", "urn:normals")
+        columns = {f"cartesian{a}": np.eye(6)[0] * (a == "X") for a in "XYZ"}
+        columns["nor:normalX"], buffers = np.ones(6), node.VectorSourceDestBuffer()
+        for name, values in columns.items():
+            prototype.set(name, node.FloatNode(image))
+            buffers.append(node.SourceDestBuffer(image, name, values, 6, True, True))
+        points = node.CompressedVectorNode(image, prototype, node.VectorNode(image, True))
+        scan.set("points", points)
+        file.data3d.append(scan)
+        (writer := points.writer(buffers)).write(6)
+        writer.close()
+    file, records = everything(with_label(tmp_path / "a.e57", tmp_path / "a.ply"))
+    assert_allclose(file.positions(records), [[0, 1, 0], *[[np.nan] * 3] * 5], atol=1e-9)
+    assert_array_equal(records["nor_normalX"], 1)
 
 
 def test_e57_names_its_extra(tmp_path, monkeypatch):

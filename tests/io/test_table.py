@@ -53,10 +53,10 @@ def test_any_text_gives_points_or_a_message(tmp_path, text):
 @pytest.mark.parametrize(
     ("name", "row", "fields"),
     [
-        ("a.xyz", "1 2 3 0.6 0.48 0.64 9 8 7", "x y z field_4 field_5 field_6 red green blue"),
+        ("a.xyz", "1 2 3 0.6 0.48 0.64 90 80 70", "x y z field_4 field_5 field_6 red green blue"),
         ("a.xyz", "1 2 3 0.6 0.8 0", "x y z field_4 field_5 field_6"),
-        ("a.txt", "1 2 3 -1035 9 8 7", "x y z field_4 red green blue"),
-        ("a.pts", "1 2 3 100 9 8 7", "x y z intensity red green blue"),
+        ("a.txt", "1 2 3 -1035 90 80 70", "x y z field_4 red green blue"),
+        ("a.pts", "1 2 3 100 90 80 70", "x y z intensity red green blue"),
         ("a.csv", "name,Z,Y,X\nthe door,1,2,3", "name Z Y X"),
     ],
 )
@@ -72,13 +72,16 @@ def test_pts_may_hold_several_scans_and_points_that_are_not_finite(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1 2 3 9 8 7 2\n", "colour could start at column 4 or 5"),
+        ("1 2 3 90 80 70 60\n", "colour could start at column 4 or 5"),
         ("1 2 3\n4 5\n", "point 2 has no number for z"),
         ("x,y,z\n1,2,3\n4,five,6\n", "point 2 has no number for y"),
         ("1 2 3\n#DIV/0! 5 6\n", "point 2 has no number for x"),
         ("x,y,z\n#N/A,2,3\n1,5,6\n", "point 1 has no number for x"),
         ("1 2 3\n4 5 6 7\n", "line 2"),
         ("3\n1 2 3\n", "claims 3 points, but has 1"),
+        ("1.1 2.2 -\n1.2 2.2 3.3\n", "point 1 has no number for z"),
+        ("Room 3 2024\n#N/A,2.5,1.5\n1.5,2,3\n", "point 1 has no number for x"),
+        ("x (m),y (ft),z\n1,2,3\n", "x is in m and y in ft"),
         ("hello\n", "no rows of numbers"),
         ("id,a,b,c\n1,2,3,4\n", "must name x, y and z"),
     ],
@@ -86,3 +89,10 @@ def test_pts_may_hold_several_scans_and_points_that_are_not_finite(tmp_path):
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_row_of_units_is_no_point_and_an_empty_cell_keeps_its_row(tmp_path, separator):
+    text = "x,y,z,height\nm,m,m,\n1.1,2,3,0\n,2,3,0\n1.3,2,3,0\n".replace(",", separator)
+    file, records = read(tmp_path, text)
+    assert_array_equal(file.positions(records), [[1.1, 2, 3], [np.nan, 2, 3], [1.3, 2, 3]])

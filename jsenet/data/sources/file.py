@@ -1,17 +1,26 @@
-"""A user's point cloud file as a scan, in metres and with z up."""
+"""A user's point cloud file as a scan: in metres, with z up, and without what does not count."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jsenet.data.sources.base import Cloud, Scan
 from jsenet.data.survey import neighbor_distance
 from jsenet.errors import InputError
-from jsenet.io import PointFile
-from jsenet.io.base import find
+from jsenet.io import Metadata, PointFile
+from jsenet.io.base import CHUNK_ROWS, in_degrees
+from jsenet.io.records import find
+from jsenet.io.surface import Patch, colors_near, nearest_rows
+from jsenet.io.units import METRES
 
-UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
+UNITS = ("m", "cm", "mm", "in", "ft", "us-ft")
+
+_SAMPLES_PER_VOXEL = 8  # of a mesh's surface. With fewer, some voxels would stay empty.
+_MOST_SAMPLES = 200_000_000
+_GIVE_UNITS = "Say what it is measured in with --units m, cm, mm or ft"
 
 
 def extra_fields(file: PointFile, names: Sequence[str]) -> list[str]:
@@ -28,38 +37,121 @@ def extra_fields(file: PointFile, names: Sequence[str]) -> list[str]:
     return fields
 
 
-def cloud_of(
-    file: PointFile,
-    records: np.ndarray,
-    features: Sequence[str] = (),
-    units: str | None = None,
-    up: str = "z",
-) -> Cloud:
-    """`units` overrules what the file says, and without either it is in metres."""
-    points = file.positions(records)
-    if up == "y":
-        points = points[:, [0, 2, 1]] * (1, -1, 1)
-    flat, upright = (UNITS[units],) * 2 if units else file.units or (1, 1)
-    points *= (flat, flat, upright)
-    columns = [records[name] for name in extra_fields(file, features)]
-    extras = np.stack(columns, 1, dtype=np.float32) if columns else None
-    return Cloud(points, file.colors(records), None, extras=extras)
+@dataclass(frozen=True)
+class FileSource:
+    """A file, and how to read it.
 
+    Attributes:
+        file: the open file.
+        features: the names of the fields that become `Cloud.extras`.
+        units: one of `UNITS`. It overrules what the file says. Without either, it is metres.
+        up: "y" or "z". It too overrules the file. Without either, it is z.
+    """
 
-def scan_of(file: PointFile, features: Sequence[str], units: str | None, up: str) -> Scan:
-    def part(begin: int, end: int) -> Cloud:
-        return cloud_of(file, file.read(begin, end), features, units, up)
+    file: PointFile
+    features: Sequence[str] = ()
+    units: str | None = None
+    up: str | None = None
 
-    parts = [functools.partial(part, *rows) for rows in file.ranges()]
-    return Scan(str(file.path), parts, [], anchored=True)
+    @property
+    def metadata(self) -> Metadata:
+        """The file's, with what the user has said."""
+        own = self.file.metadata
+        units = (METRES[self.units],) * 2 if self.units else own.units
+        return replace(own, units=units, up=self.up or own.up)
 
+    def in_metres(self, points: np.ndarray) -> np.ndarray:
+        """From the file's coordinates (..., 3) to metres with z up."""
+        flat, upright = self.metadata.units or (1, 1)
+        points = points * (flat, flat, upright)
+        return points[..., [0, 2, 1]] * (1, -1, 1) if self.metadata.up == "y" else points
 
-def require_metres(file: PointFile, grid_size: float) -> None:
-    """Stops a file that names no units and is too sparse to be in metres."""
-    if file.units is None:
-        spacing = neighbor_distance(file.positions(file.read(*file.ranges()[0])))
-        if spacing > 10 * grid_size:
+    def cloud(self, records: np.ndarray) -> Cloud:
+        """A point that does not count keeps its row, at NaN."""
+        file = self.file
+        points = self.in_metres(file.positions(records))
+        points[~file.valid(records)] = np.nan
+        columns = [file.values(records, name) for name in extra_fields(file, self.features)]
+        extras = np.stack(columns, 1, dtype=np.float32) if columns else None
+        return Cloud(points, file.colors(records), None, extras=extras)
+
+    @functools.cached_property
+    def first_points(self) -> np.ndarray:
+        """(N, 3) in the file's coordinates: the valid points of the first piece that has any."""
+        pieces = (self.file.positions(r)[self.file.valid(r)] for r in self.file.chunks())
+        return next(filter(len, pieces), np.zeros((0, 3)))
+
+    @functools.cached_property
+    def patches(self) -> list[Patch]:
+        """A mesh's faces in metres. A cloud has none."""
+        patches = self.file.patches() if self.file.is_mesh else []
+        return [patch._replace(corners=self.in_metres(patch.corners)) for patch in patches]
+
+    @property
+    def has_color(self) -> bool:
+        return self.file.has_color or any(patch.has_color for patch in self.patches)
+
+    def refuse_degrees(self) -> None:
+        """Degrees that nothing declares show in a scan that is far too narrow for its place."""
+        crs = self.file.metadata.crs
+        if crs and crs.is_geocentric:
             raise InputError(
-                f"{file.path}: its points lie {spacing:.3g} apart, but the model's grid is "
-                f"{grid_size:g} m. Say what it is measured in with --units m, cm, mm or ft"
+                f"{self.file.path}: its coordinates are earth-centred; project it first"
             )
+        if self.file.metadata.units or not len(self.first_points):
+            return
+        low, high = np.percentile(self.first_points, [1, 99], axis=0, method="nearest")
+        near, far = np.sort(np.abs([low[:2], high[:2]]).max(axis=0))
+        width, height = (high - low)[:2].max(), (high - low)[2]
+        looks_so = 0 < width < max(min(height / 100, 1), min(far / 1000, 0.02))
+        signs = [looks_so, bool(crs and crs.is_geographic)]
+        if near <= 90 and far <= 360 and (all if self.units else any)(signs):
+            raise in_degrees(self.file.path)
+
+    def require_plausible_scale(self, grid_size: float) -> None:
+        """Stops a file that states no units and is too sparse to be in metres."""
+        self.refuse_degrees()
+        if self.metadata.units is None and not self.file.is_mesh:
+            spacing = neighbor_distance(self.first_points)
+            if spacing > 10 * grid_size:
+                raise InputError(
+                    f"{self.file.path}: its points lie {spacing:.3g} apart, but the model's grid "
+                    f"is {grid_size:g} m. {_GIVE_UNITS}"
+                )
+
+    def scan(self, grid_size: float) -> Scan:
+        """The scan to label. Its first parts are the file's `ranges`; a mesh's samples follow."""
+        parts = [functools.partial(self._part, *rows) for rows in self.file.ranges()]
+        return Scan(str(self.file.path), [*parts, *self._samplers(grid_size)], [], anchored=True)
+
+    def _part(self, begin: int, end: int) -> Cloud:
+        records = self.file.read(begin, end)
+        cloud = self.cloud(records)
+        cloud.points[self.file.noise(records)] = np.nan
+        if cloud.colors is None and self.has_color:
+            return cloud._replace(colors=colors_near(cloud.points, self.patches))
+        return cloud
+
+    def _samplers(self, grid_size: float) -> list[Callable[[], Cloud]]:
+        areas = np.array([patch.areas().sum() for patch in self.patches])
+        counts = np.ceil(areas * _SAMPLES_PER_VOXEL / grid_size**2)
+        if counts.sum() > _MOST_SAMPLES:
+            raise InputError(
+                f"{self.file.path}: its faces cover {areas.sum():.3g} square metres, too many for "
+                f"the model's grid of {grid_size:g} m. {_GIVE_UNITS}, or split it"
+            )
+        return [
+            functools.partial(self._samples, patch, math.ceil(count / pieces), piece)
+            for patch, count in zip(self.patches, counts, strict=True)
+            for pieces in [math.ceil(count / CHUNK_ROWS)]
+            for piece in range(pieces)
+        ]
+
+    def _samples(self, patch: Patch, count: int, seed: int) -> Cloud:
+        """Each has the extra features of the nearest vertex."""
+        points, colors = patch.sample(count, np.random.default_rng(seed))
+        extras = None
+        if self.features:
+            vertices = self.cloud(self.file.read(0, self.file.count))
+            extras = np.asarray(vertices.extras)[nearest_rows(points, vertices.points)]
+        return Cloud(points, colors if self.has_color else None, None, extras=extras)

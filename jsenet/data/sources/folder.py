@@ -1,7 +1,6 @@
 """A folder with `train/`, `val/` or `test/` point cloud files, and an optional `dataset.toml`."""
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,11 +13,11 @@ from jsenet import files
 from jsenet.classes import MOST_CLASSES, UNLABELLED, Classes
 from jsenet.config import Config
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
-from jsenet.data.sources.file import cloud_of, extra_fields
+from jsenet.data.sources.file import FileSource, extra_fields
 from jsenet.data.survey import Density
 from jsenet.errors import InputError
-from jsenet.io import READABLE, open_points
-from jsenet.io.base import find
+from jsenet.io import open_points, point_files_in
+from jsenet.io.records import find
 from jsenet.progress import aside
 from jsenet.schema import Record, read_table
 
@@ -27,7 +26,6 @@ _LABEL_FIELDS = [
     for prefix in ("", "scalar_")  # as CloudCompare saves them
     for name in ("label", "labels", "class", "classification", "semantic", "category")
 ]
-_STRAY = re.compile(r"\.|~|(readme|licen[cs]e)\.txt", re.IGNORECASE)
 
 
 class _Description(Record):
@@ -115,11 +113,11 @@ class Folder(Dataset):
 
         def look_at(path: Path) -> list[Any]:
             file = open_points(path)
-            density = Density.of(cloud_of(file, file.read(*file.ranges()[0])).points)
-            return [file.count, density.spacing, density.extent, bool(file.white)]
+            density = Density.of((source := FileSource(file)).in_metres(source.first_points))
+            return [file.count, density.spacing, density.extent, file.has_color]
 
         def remembered(path: Path) -> list[Any]:
-            key = files.fingerprint("survey", [path])
+            key = files.fingerprint("survey 2", [path])
             return files.remember(self._cache_dir, key, lambda: look_at(path))
 
         facts = [remembered(path) for path in aside(self.files["train"], "Surveying")]
@@ -161,8 +159,10 @@ class Folder(Dataset):
         file = open_points(path)
         records = file.read(0, file.count)
         ids = self._ids(records, path, labelled)
-        return cloud_of(file, records, features)._replace(
-            labels=None if ids is None else self._labels(ids, path)
+        return (
+            FileSource(file, features)
+            .cloud(records)
+            ._replace(labels=None if ids is None else self._labels(ids, path))
         )
 
     def _labels(self, ids: np.ndarray, path: Path) -> np.ndarray:
@@ -177,8 +177,7 @@ class Folder(Dataset):
 
 
 def _cloud_files(folder: Path | None) -> list[Path]:
-    paths = sorted(folder.iterdir()) if folder and folder.is_dir() else []
-    paths = [p for p in paths if p.suffix.lower() in READABLE and not _STRAY.match(p.name)]
+    paths = point_files_in(folder) if folder and folder.is_dir() else []
     for name, count in Counter(path.stem for path in paths).items():
         if count > 1:
             raise InputError(f"{folder}: {count} files are called {name}; rename all but one")

@@ -15,9 +15,8 @@ from jsenet import files
 from jsenet.classes import UNCONSIDERED, UNLABELLED, Classes
 from jsenet.config import Config
 from jsenet.data.sources.base import Cloud, Dataset, Scan
-from jsenet.errors import InputError
+from jsenet.errors import InputError, parsing
 from jsenet.io import ply
-from jsenet.io.base import parsing
 from jsenet.schema import read_table
 
 _log = logging.getLogger(__name__)

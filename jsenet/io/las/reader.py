@@ -1,0 +1,86 @@
+"""Reads LAS files piece by piece."""
+
+import weakref
+from dataclasses import replace
+from pathlib import Path
+
+import laspy
+import numpy as np
+
+from jsenet.errors import InputError, parsing
+from jsenet.io.base import CHUNK_ROWS, PointFile
+from jsenet.io.las import georeference
+from jsenet.io.metadata import Metadata
+from jsenet.io.records import records_of
+
+OUR_RECORDS = "jsenet"  # the user id of our variable length records
+COMMENTS_RECORD = 1  # the lines of `Metadata.comments`
+CLASSIFIED_RECORD = 2  # It is empty, and says that `classification` holds our classes.
+
+_KIND = "a LAS file"
+_NOISE_CODES = {7, 18}
+
+
+def _records(points: laspy.ScaleAwarePointRecord) -> np.ndarray:
+    """x, y and z are in the file's units, and bit fields are unpacked."""
+    names = [n.lower() if n in ("X", "Y", "Z") else n for n in points.point_format.dimension_names]
+    return records_of({name: np.asarray(points[name]) for name in names})
+
+
+def extra_bytes(header: laspy.LasHeader) -> list[laspy.vlrs.known.ExtraBytesStruct]:
+    """The descriptions of the extra fields that have a type."""
+    vlrs = header.vlrs.get("ExtraBytesVlr")
+    return [struct for vlr in vlrs for struct in vlr.extra_bytes_structs if struct.data_type]
+
+
+def _metadata(header: laspy.LasHeader) -> Metadata:
+    records = header.vlrs.get_by_id(OUR_RECORDS, [COMMENTS_RECORD])
+    lines = b"".join(vlr.record_data for vlr in records).decode(errors="replace").splitlines()
+    ours, (crs, units) = Metadata.from_comments(lines), georeference.read(header)
+    no_data = {
+        struct.format_name(): float(struct.no_data[0]) * (struct.scale or [1])[0]
+        + (struct.offset or [0])[0]
+        for struct in extra_bytes(header)
+        if struct.no_data is not None and np.isfinite(struct.no_data[0])
+    }
+    # Another program may have projected the file since, and copied our record as it was.
+    return replace(ours, crs=crs, units=units or ours.units, no_data=no_data)
+
+
+class Reader(PointFile):
+    def __init__(self, path: Path) -> None:
+        with parsing(path, _KIND), laspy.open(path) as reader:
+            self.header = header = reader.header
+            empty = _records(laspy.ScaleAwarePointRecord.zeros(0, header=header))
+            metadata = _metadata(header)
+        super().__init__(path, empty, metadata, header.point_count)
+        if path.stat().st_size < header.offset_to_point_data:
+            raise InputError(f"{path}: it is cut short within its header")
+        end = header.start_of_first_evlr if header.evlrs else path.stat().st_size
+        room = (end - header.offset_to_point_data) // header.point_format.size
+        if not header.are_points_compressed and room < self.count:
+            raise InputError(
+                f"{path}: its header claims {self.count:,} points, but it has {room:,}"
+            )
+        self._reader: laspy.LasReader | None = None
+
+    def read(self, begin: int, end: int) -> np.ndarray:
+        """Fast only from front to back: after a seek, lazrs gives wrong points of a COPC file."""
+        with parsing(self.path, _KIND):
+            reader, self._reader = self._reader, None
+            if reader is None or reader.points_read > begin:
+                stream = self.path.open("rb")
+                reader = laspy.open(stream)
+                weakref.finalize(reader, stream.close)
+            while reader.points_read < begin:
+                reader.read_points(min(begin - reader.points_read, CHUNK_ROWS))
+            records = _records(reader.read_points(end - begin))
+            self._reader = reader if end < self.count else None
+        if len(records) < end - begin:
+            raise InputError(f"{self.path}: it has fewer points than its header claims")
+        return records
+
+    def noise(self, records: np.ndarray) -> np.ndarray:
+        is_ours = self.header.vlrs.get_by_id(OUR_RECORDS, [CLASSIFIED_RECORD])
+        codes = _NOISE_CODES - set(self.metadata.classes if is_ours else ())
+        return np.isin(records["classification"], list(codes))

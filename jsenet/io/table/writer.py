@@ -1,0 +1,39 @@
+"""Writes CSV with one header line and no comments, so that any program reads it."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jsenet.io import units
+from jsenet.io.base import Contents
+from jsenet.io.records import find, flat_columns
+
+NAME_COLUMN = "label_name"
+
+
+def as_text(cell: str) -> str:
+    """A spreadsheet takes it for no formula."""
+    return re.sub(r"^[=+\-@\t\r]", r"'\g<0>", cell)
+
+
+def write(path: Path, contents: Contents) -> None:
+    """The header names a unit other than metres, and a last column names each label."""
+    metadata = contents.metadata
+    flat, upright = metadata.units or (1, 1)
+    axes = zip(find(contents.dtype, "xyz"), (flat, flat, upright), strict=True)
+    titles = {n: f"{n} ({units.name_of(u)})" for n, u in axes if (flat, upright) != (1, 1)}
+    names = {id_: as_text(name) for id_, name in metadata.classes.items()}
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        for number, records in enumerate(contents.chunks):
+            columns = {}
+            for name, values in flat_columns(records).items():
+                values = values.astype(values.dtype.newbyteorder("="))
+                if name in metadata.no_data:
+                    values = np.where(values == metadata.no_data[name], np.nan, values)
+                columns[titles.get(name, name)] = values
+            frame = pd.DataFrame(columns)
+            if names and "label" in contents.results:
+                frame[NAME_COLUMN] = frame["label"].map(names).fillna("")
+            frame.to_csv(stream, header=not number, index=False, na_rep="nan")
