@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsenet import ops
+from jsenet.classes import UNLABELLED
 from jsenet.config import Config
 from jsenet.data import tiles
 from jsenet.data.floors import find_floors
@@ -36,13 +37,17 @@ def with_edges(fields: Fields, settings: TileSettings) -> Fields:
     return {**fields, **{name: bits.numpy() for name, bits in edges._asdict().items()}}
 
 
-def subsample(fields: Fields, size: float) -> Fields:
+def subsample(fields: Fields, size: float, unlabelled_points_vote: bool = True) -> Fields:
     """The barycentres, with mean `colors` and `extras`, and majority `labels` and edge bits."""
     grid = ops.grid_subsample(fields["points"], [len(fields["points"])], size)
+    voxels, voters = grid.voxels.numpy(), fields["labels"] != UNLABELLED
+    # In a voxel without any label, all points vote, and it stays unlabelled.
+    voters |= unlabelled_points_vote | (np.bincount(voxels, voters) == 0)[voxels]
+    labels = ops.voxel_majority(fields["labels"][voters], grid._replace(voxels=voxels[voters]))
     result = {
         "points": grid.points.numpy(),
         "colors": ops.voxel_mean(fields["colors"], grid).numpy().round().astype(np.uint8),
-        "labels": ops.voxel_majority(fields["labels"], grid).numpy().astype(np.int16),
+        "labels": labels.numpy().astype(np.int16),
     }
     if "extras" in fields:
         known = np.isfinite(fields["extras"])
@@ -52,17 +57,17 @@ def subsample(fields: Fields, size: float) -> Fields:
         result["extras"] = (sums / counts).numpy()
     if "is_edge" in fields:
         # Few points are edges, so only those are counted.
-        rows, voxels = np.flatnonzero(fields["is_edge"]), grid.voxels.numpy()
+        rows = np.flatnonzero(fields["is_edge"])
         bits = np.column_stack([fields["edge_classes"][rows], np.ones(len(rows), bool)])
         votes = np.zeros((len(result["points"]), bits.shape[1]), np.int32)
         edge, column = np.nonzero(bits)
         np.add.at(votes, (voxels[rows][edge], column), 2)
-        majority = votes > np.bincount(voxels)[:, None]
+        majority = votes > np.bincount(voxels[voters])[:, None]
         result.update(edge_classes=np.packbits(majority[:, :-1], axis=1), is_edge=majority[:, -1])
     return result
 
 
-def _as_they_are(fields: Fields, size: float) -> Fields:
+def _as_they_are(fields: Fields, *_: Any) -> Fields:
     kept = fields.keys() & {"points", "colors", "labels", "extras", "rows", "is_edge"}
     edge_classes = np.packbits(fields["edge_classes"], axis=1)
     return {name: fields[name] for name in kept} | {"edge_classes": edge_classes}
@@ -84,6 +89,7 @@ def write_grid(
     settings: TileSettings,
     floor: float | None,
     facts: dict[str, Any],
+    unlabelled_points_vote: bool,
 ) -> None:
     """Subsamples each tile's points into `grid.h5` and `cells.h5`. `facts` is read at the end."""
     grid_size, thin = settings.grid_size, _as_they_are if settings.full_resolution else subsample
@@ -91,7 +97,7 @@ def write_grid(
         z = []
         with tiles.writing_tiles(folder / "cells.h5", grid_size) as cells:
             for tile, fields in pieces:
-                grid.append(tile, own := thin(fields, grid_size))
+                grid.append(tile, own := thin(fields, grid_size, unlabelled_points_vote))
                 points = own["points"]
                 coarse = ops.grid_subsample(points, [len(points)], CELL_VOXELS * grid_size)
                 counts = np.bincount(coarse.voxels).astype(np.int32)

@@ -93,7 +93,8 @@ class _Builder:
             raise InputError(f"{self.scan.title}: there are no points in it")
         self.facts["origin"] = self.origin
         floor = None if self.scan.floor is None else self.scan.floor - self.origin[2]
-        grid.write_grid(self.folder, self._pieces(parts), self.settings, floor, self.facts)
+        pieces, vote = self._pieces(parts), self.scan.unlabelled_points_vote
+        grid.write_grid(self.folder, pieces, self.settings, floor, self.facts, vote)
 
     def _pieces(self, parts: Parts) -> Iterator[tuple[np.ndarray, Fields]]:
         """Each tile with its full-resolution points and their edge labels."""

@@ -1,6 +1,7 @@
 """What a dataset has to supply. Its oddities stay on this side."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,11 +34,16 @@ class Scan:
     recipe: Any = None  # or when this JSON value does: whatever else decides what the parts read
     floor: float | None = None  # z of the floor, in metres; by default it is found from the points
     anchored: bool = False  # Its grid moves with its points, and is not fixed in their coordinates.
+    unlabelled_points_vote: bool = True  # They can win a voxel's label, as in the original.
 
     @property
     def title(self) -> str:
         """What messages call it."""
-        return str(self.sources[0]) if len(self.sources) == 1 else self.name
+        return (
+            str(self.sources[0])
+            if self.sources and self.sources[0].stem == self.name
+            else self.name
+        )
 
 
 class Dataset(ABC):
@@ -64,6 +70,14 @@ class Dataset(ABC):
     def check_fields(self, config: Config) -> None:
         if config.extra_features:
             raise InputError(f"{self.name}: it has no field '{config.extra_features[0]}'")
+
+    def label_fields(self, split: str) -> Counter[str | None]:
+        """How many of a user's files have their labels in each field, and under None have none."""
+        return Counter()
+
+    def merged_ids(self) -> list[list[int]]:
+        """The ids of each class that has several. The first is the one in `classes`."""
+        return []
 
     def reference(self) -> dict[str, Any]:
         """What a run stores to find this dataset again."""
