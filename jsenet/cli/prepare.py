@@ -33,5 +33,5 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     settings, cache_dir = TileSettings.of(config, len(data.classes)), options.cache_dir(values)
     if splits:
         scenes = {split: prepare(scans, settings, cache_dir) for split, scans in splits.items()}
-        print(describe(scenes, data.classes, config))
+        print(describe(scenes, data, config))
     print(f"The tiles are in {cache_dir / 'tiles'}")

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from jsenet.config import Config
 
 _NEIGHBORS = 8
+_SURVEYED_POINTS = 2_000_000
 _INDOOR_GRID = Config().grid_size
 _ROUND_NUMBERS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
 
@@ -33,7 +34,9 @@ class Density(NamedTuple):
     @classmethod
     def of(cls, points: np.ndarray) -> "Density":
         finite = points[np.isfinite(points).all(axis=1)]
-        spacing = neighbor_distance(finite, _NEIGHBORS) * math.sqrt(math.pi / _NEIGHBORS)
+        spacing = neighbor_distance(finite[:_SURVEYED_POINTS], _NEIGHBORS) * math.sqrt(
+            math.pi / _NEIGHBORS
+        )
         return cls(len(finite), spacing, float(np.ptp(finite, axis=0).max()) if len(finite) else 0)
 
     @classmethod

@@ -1,14 +1,14 @@
 """What `jsenet prepare` found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from jsenet.classes import Classes
 from jsenet.config import Config
 from jsenet.data.scene import Scene
+from jsenet.data.sources import Dataset
 from jsenet.data.survey import Density
-from jsenet.report.tables import percent, table
+from jsenet.report.tables import percent, printable, table
 
 _SURVEYED_SCENES = 20
 
@@ -19,13 +19,32 @@ def _density(scene: Scene) -> Density:
     return Density.of(points)._replace(points=scene.points)
 
 
-def describe(splits: Mapping[str, Sequence[Scene]], classes: Classes, config: Config) -> str:
+def label_notes(data: Dataset, splits: Iterable[str]) -> list[str]:
+    """Where the labels come from, and which ids are one class."""
+    notes = []
+    for split in splits:
+        counts = [
+            f"{count} with {f'the field {field!r}' if field else 'none'}"
+            for field, count in data.label_fields(split).items()
+        ]
+        notes += [f"Labels of the files in {split}: {', '.join(counts)}."] * bool(counts)
+    names = dict(zip(data.classes.ids, data.classes.names, strict=True))
+    for ids in data.merged_ids():
+        listed = ", ".join(map(str, ids))
+        notes.append(f"The ids {listed} are one class, {names[ids[0]]}, written as {ids[0]}.")
+    return notes
+
+
+def describe(splits: Mapping[str, Sequence[Scene]], data: Dataset, config: Config) -> str:
     """Counts for each split; and for the first, the classes' shares and the sizes that suit."""
-    rows = [["split", "scenes", "points", "edge points", "grid points"]]
+    rows = [["split", "scenes", "points", "edge points", "grid points", "% with no label"]]
     for split, scenes in splits.items():
         counts = [(1, scene.points, scene.edge_points, len(scene.grid)) for scene in scenes]
-        rows.append([split, *(f"{sum(column):,}" for column in zip(*counts, strict=True))])
+        labelled = sum(s.class_points.sum() for s in scenes) / sum(s.points for s in scenes)
+        totals = (f"{sum(column):,}" for column in zip(*counts, strict=True))
+        rows.append([split, *totals, percent(1 - labelled)])
 
+    classes = data.classes
     split, scenes = next(iter(splits.items()))
     points, edges = np.sum([(s.class_points, s.class_edges) for s in scenes], axis=0)
     total = sum(scene.points for scene in scenes)
@@ -41,4 +60,5 @@ def describe(splits: Mapping[str, Sequence[Scene]], classes: Classes, config: Co
     sizes = [["metres", "in use", "would suit"]]
     sizes += ([k, f"{getattr(config, k):g}", f"{v:g}"] for k, v in density.sizes(config).items())
     spacing = f"Points lie about {density.spacing:.2g} m apart."
-    return "\n\n".join([table(rows), table(shares), f"{spacing}\n{table(sizes)}", ""]).rstrip("\n")
+    parts = [table(rows), "\n".join(map(printable, label_notes(data, splits))), table(shares)]
+    return "\n\n".join([*filter(None, parts), f"{spacing}\n{table(sizes)}"])

@@ -14,6 +14,7 @@ from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.scene import Scene
 from jsenet.data.sources import Dataset, Scan
 from jsenet.errors import InputError
+from jsenet.report.dataset import label_notes
 from jsenet.run import Run, RunRecord, require_unused, writing
 from jsenet.shards import Shard
 from jsenet.training.cluster import Cluster
@@ -70,6 +71,8 @@ def launch(
     if cluster.size > 1:  # Each worker prepares a share first, and then finds the rest done.
         prepare(Shard(cluster.rank, cluster.size).of([*scans[0], *scans[1]]), settings, cache_dir)
     scenes, val_scenes = (prepare(own, settings, cache_dir) for own in scans)
+    for note in label_notes(data, ["train"]):
+        _log.info("%s", note)
     scenes, clock = _labelled(scenes, data), Clock()
 
     record = stored.record if stored and stored.has_begun() else _new_record(scenes, config, data)

@@ -1,10 +1,15 @@
+from dataclasses import replace
+
+import laspy
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from jsenet import InputError
 from jsenet.config import Config
+from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import open_dataset
+from tests.io.support import write_las
 from tests.support import rgb, write_ply, xyz
 
 POINTS = np.arange(12, dtype="f4").reshape(4, 3)
@@ -53,11 +58,11 @@ def test_fields_are_found_in_any_case_and_scale(tmp_path, colors):
 @pytest.mark.parametrize(
     ("columns", "toml", "message"),
     [
-        ({}, "", r"a\.ply: no single label field among x, y, z"),
-        ({"label": IDS, "class": IDS}, "", "no single label field"),
+        ({}, "", r"a\.ply: no label field among x, y, z"),
+        ({"label": IDS, "class": IDS[::-1]}, "", "'label' and 'class' differ at 4 points"),
+        ({"label": IDS}, 'units = "yards"', "choose from m, cm"),
         ({"label": IDS / 2}, "", "whole numbers"),
         ({"label": IDS}, '[classes]\n2 = "a"', r"a\.ply: class id 9 is neither"),
-        ({"label": IDS}, '[classes]\n2 = "a"\n9 = "a"', "a name of its own"),
         ({"label": IDS}, "edge_radios = 1", "did you mean 'edge_radius'"),
         ({"label": IDS}, "edge_radius: 1", r"dataset\.toml: .*line 1"),
     ],
@@ -83,3 +88,66 @@ def test_a_truncated_file_is_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-5])
     with pytest.raises(InputError, match=r"a\.ply: "):
         read_first(tmp_path)
+
+
+def test_ids_that_share_a_name_are_one_class_under_the_first(tmp_path, cli):
+    points = 0.01 * POINTS
+    write_ply(tmp_path / "train" / "a.ply", **xyz(points), Class=np.int32([65, 2, 9, -1]))
+    (tmp_path / "dataset.toml").write_text('[classes]\n65 = "tree"\n9 = "roof"\n2 = "Tree"')
+    data, cloud = read_first(tmp_path)
+    assert (data.classes.ids, data.classes.names) == ((9, 65), ("roof", "tree"))
+    assert_array_equal(cloud.labels, [1, 1, 0, -1])
+    printed = cli("prepare", "--dataset", tmp_path, "--cache_dir", tmp_path / ".cache").out
+    assert "The ids 65, 2 are one class, tree, written as 65." in printed
+    assert "Labels of the files in train: 1 with the field 'Class'." in printed
+    assert printed.splitlines()[1].endswith(" 25.0")
+
+
+def test_sparse_labels_and_their_edges_survive_the_voxel_vote(tmp_path):
+    points = np.random.default_rng(0).uniform(0, 1, (20_000, 3)) * (1, 1, 0) + 0.001
+    labels = np.where(np.arange(20_000) < 600, points[:, 0] > 0.5, -1).astype("i1")
+    write_ply(tmp_path / "train" / "a.ply", **xyz(points), label=labels)
+    (scan,) = open_dataset(str(tmp_path), None, tmp_path).scans("train", Config())
+    names = ["points", "labels", "is_edge"]
+    ours, originals = (
+        prepare([own], TileSettings(0.1, 0.15, 2), tmp_path / name)[0].grid.read(names)
+        for name, own in (("a", scan), ("b", replace(scan, unlabelled_points_vote=True)))
+    )
+    labelled, x = ours["labels"] >= 0, ours["points"][:, 0]
+    assert labelled.sum() == len(np.unique(points[:600, :2] // 0.1, axis=0))
+    assert_array_equal(ours["labels"][labelled], x[labelled] > 0.5)
+    assert ours["is_edge"][labelled & (abs(x - 0.5) < 0.1)].mean() > 0.8
+    assert (originals["labels"].max(), originals["is_edge"].any()) == (-1, False)
+
+
+def las_in(folder, **fields):
+    folder.mkdir(exist_ok=True)
+    extra = [laspy.ExtraBytesParams("label", "i4")] * ("label" in fields)
+    return write_las(folder / "a.laz", POINTS.astype(float), extra=extra, **fields)
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_las_that_nobody_classified_has_no_labels(tmp_path, code):
+    las_in(tmp_path / "train", classification=np.full(4, code), label=IDS % 2 * 2)
+    las_in(tmp_path / "test", classification=np.full(4, code))
+    (tmp_path / "dataset.toml").write_text('[classes]\n0 = "ceiling"\n2 = "wall"')
+    assert_array_equal(read_first(tmp_path)[1].labels, [1, 0, 1, 0])
+    assert read_first(tmp_path, "test")[1].labels is None
+
+
+def test_a_corrected_classification_is_asked_about(tmp_path):
+    las_in(tmp_path / "train", classification=[2, 2, 0, 6], label=[2, 2, -1, 6])
+    assert read_first(tmp_path)[0].classes.ids == (2, 6)
+    las_in(tmp_path / "train", classification=[2, 6, 6, 6], label=[2, 2, 6, 6])
+    with pytest.raises(InputError, match=r'differ at 1 points.*label_field = "classification"'):
+        read_first(tmp_path)
+    (tmp_path / "dataset.toml").write_text('label_field = "classification"')
+    assert_array_equal(read_first(tmp_path)[1].labels, [0, 1, 1, 1])
+
+
+def test_a_withheld_point_brings_no_class_and_units_can_be_given(tmp_path):
+    las_in(tmp_path / "train", classification=IDS, withheld=IDS == 9)
+    (tmp_path / "dataset.toml").write_text('units = "CM"')
+    data, cloud = read_first(tmp_path)
+    assert data.classes.ids == (2, 65)
+    assert cloud.points[:, 0] == pytest.approx([0, 0.03, np.nan, 0.09], nan_ok=True)

@@ -7,25 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, field_validator
 
 from jsenet import files
 from jsenet.classes import MOST_CLASSES, UNLABELLED, Classes
 from jsenet.config import Config
+from jsenet.data import tiles
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
-from jsenet.data.sources.file import FileSource, extra_fields
+from jsenet.data.sources.file import UNITS, FileSource, extra_fields
+from jsenet.data.sources.labels import LABEL_FIELDS, Labels, find_labels
 from jsenet.data.survey import Density
 from jsenet.errors import InputError
-from jsenet.io import open_points, point_files_in
-from jsenet.io.records import find
+from jsenet.io import crs, open_points, point_files_in
 from jsenet.progress import aside
 from jsenet.schema import Record, read_table
-
-_LABEL_FIELDS = [
-    prefix + name
-    for prefix in ("", "scalar_")  # as CloudCompare saves them
-    for name in ("label", "labels", "class", "classification", "semantic", "category")
-]
 
 
 class _Description(Record):
@@ -33,12 +28,29 @@ class _Description(Record):
 
     label_field: str | None = None
     features: tuple[str, ...] = ()
+    units: str | None = None
     grid_size: PositiveFloat | None = None
     sphere_radius: PositiveFloat | None = None
     block_size: PositiveFloat | None = None
     edge_radius: PositiveFloat | None = None
-    classes: dict[int, str] | None = None
+    classes: dict[int, str] = {}  # noqa: RUF012 (pydantic copies it)
     ignore: tuple[int, ...] = ()
+
+    @field_validator("units")
+    @classmethod
+    def _known_unit(cls, unit: str) -> str:
+        if unit.lower() not in UNITS:
+            raise ValueError(f"choose from {', '.join(UNITS)}")
+        return unit.lower()
+
+
+class _Survey(Record):
+    """What one reading of a file tells. It is kept in the cache."""
+
+    density: Density
+    has_color: bool
+    label_field: str | None
+    ids: tuple[int, ...]
 
 
 class Folder(Dataset):
@@ -50,8 +62,17 @@ class Folder(Dataset):
             raise InputError(f"{folder}: no point cloud files in train/, val/ or test/")
         toml = entries.get("dataset.toml")
         self.description = _Description.parse(read_table(toml), toml) if toml else _Description()
+        self._surveys = functools.cache(self._survey_split)
+
         names = self.description.classes or {i: f"class_{i}" for i in self._used_ids()}
-        ids = sorted(set(names) - set(self.description.ignore))
+        # Ids that share a name are one class, under the first of them.
+        groups: dict[str, list[int]] = {}
+        for id_ in (id_ for id_ in names if id_ not in self.description.ignore):
+            groups.setdefault(names[id_].strip().lower(), []).append(id_)
+        self._groups = sorted(groups.values())
+        if not self._groups:
+            raise InputError(f"{folder}: no point has a class, and dataset.toml names none")
+        ids = [group[0] for group in self._groups]
         self.classes = Classes.parse({"ids": ids, "names": [names[i] for i in ids]}, toml or folder)
 
     @property
@@ -63,7 +84,7 @@ class Folder(Dataset):
     def preset_changes(self, preset: str) -> dict[str, Any]:
         if not self.files["train"]:
             return {}
-        density, has_color = self._survey
+        density, has_color = self._density(), any(s.has_color for s in self._surveys("train"))
         changes: dict[str, Any] = {} if has_color else {"use_color": False}
         if preset == "quick":
             # Data that needs a still wider radius needs a coarser grid too, and `check` says so.
@@ -74,7 +95,7 @@ class Folder(Dataset):
         return changes
 
     def check_fields(self, config: Config) -> None:
-        labels = [self.description.label_field] if self.description.label_field else _LABEL_FIELDS
+        labels = [self.description.label_field] if self.description.label_field else LABEL_FIELDS
         for name in config.extra_features:
             if name.lower() in map(str.lower, labels):
                 raise InputError(f"{self.name}: '{name}' holds the labels, and cannot be a feature")
@@ -84,96 +105,89 @@ class Folder(Dataset):
 
     def check(self, config: Config) -> None:
         super().check(config)
-        if self.files["train"] and (density := self._survey[0]).is_too_sparse_for(config):
+        if self.files["train"] and (density := self._density()).is_too_sparse_for(config):
             raise InputError(
                 f"{self.name}: its points lie {density.spacing:.2g} m apart, too far for a grid of "
                 f"{config.grid_size:g} m. If they are in metres, add {density.options(config)}"
             )
 
+    def label_fields(self, split: str) -> Counter[str | None]:
+        return Counter(survey.label_field for survey in self._surveys(split))
+
+    def merged_ids(self) -> list[list[int]]:
+        return [group for group in self._groups if len(group) > 1]
+
     def scans(self, split: str, config: Config) -> list[Scan]:
-        labelled, features = split != "test", config.extra_features
-        description = self.description
-        recipe = [
-            description.label_field,
-            description.ignore,
-            self.classes.ids,
-            labelled,
-            *features,
-        ]
+        features = config.extra_features
+        recipe = [self._reading(split), self.description.ignore, self._groups, *features]
         return [
             Scan(
-                path.stem, [functools.partial(self._read, path, labelled, features)], [path], recipe
+                path.stem,
+                [functools.partial(self._read, path, split, features)],
+                _sources(path),
+                recipe,
+                unlabelled_points_vote=False,
             )
             for path in self.files[split]
         ]
 
-    @functools.cached_property
-    def _survey(self) -> tuple[Density, bool]:
-        """The training files' density, and whether any of them has colour."""
+    def _reading(self, split: str) -> list[Any]:
+        """All that `_open` depends on, besides the file."""
+        description = self.description
+        return [description.label_field, description.units, sorted(description.classes), split]
 
-        def look_at(path: Path) -> list[Any]:
-            file = open_points(path)
-            density = Density.of((source := FileSource(file)).in_metres(source.first_points))
-            return [file.count, density.spacing, density.extent, file.has_color]
+    def _open(
+        self, path: Path, split: str, features: Sequence[str] = ()
+    ) -> tuple[Cloud, Labels | None]:
+        description, file = self.description, open_points(path)
+        source, records = FileSource(file, features, description.units), file.read(0, file.count)
+        source.refuse_degrees()
+        labels = find_labels(
+            file, records, description.label_field, description.classes, required=split != "test"
+        )
+        return source.cloud(records), labels
 
-        def remembered(path: Path) -> list[Any]:
-            key = files.fingerprint("survey 2", [path])
-            return files.remember(self._cache_dir, key, lambda: look_at(path))
+    def _survey_split(self, split: str) -> list[_Survey]:
+        def survey(path: Path) -> dict[str, Any]:
+            cloud, labels = self._open(path, split)
+            ids = np.unique(labels.ids[labels.ids >= 0]).tolist() if labels else []
+            return {
+                "density": Density.of(cloud.points),
+                "has_color": cloud.colors is not None,
+                "label_field": labels and labels.field,
+                "ids": ids[: MOST_CLASSES + 1],
+            }
 
-        facts = [remembered(path) for path in aside(self.files["train"], "Surveying")]
-        return Density.typical([Density(*own[:3]) for own in facts]), any(own[3] for own in facts)
+        def remembered(path: Path) -> _Survey:
+            key = files.fingerprint(["survey", tiles.VERSION, self._reading(split)], _sources(path))
+            return _Survey(**files.remember(self._cache_dir, key, lambda: survey(path)))
+
+        return [remembered(path) for path in aside(self.files[split], "Surveying")]
+
+    def _density(self) -> Density:
+        return Density.typical([survey.density for survey in self._surveys("train")])
 
     def _used_ids(self) -> list[int]:
-        def ids_in(path: Path) -> list[int]:
-            file = open_points(path)
-            ids = self._ids(file.read(0, file.count), path, path not in self.files["test"])
-            return [] if ids is None else np.unique(ids[ids >= 0])[: MOST_CLASSES + 1].tolist()
-
-        used: set[int] = set()
-        for path in (path for paths in self.files.values() for path in paths):
-            key = files.fingerprint(["ids", self.description.label_field], [path])
-            used.update(files.remember(self._cache_dir, key, functools.partial(ids_in, path)))
-        return sorted(used)
-
-    def _ids(self, records: np.ndarray, path: Path, required: bool) -> np.ndarray | None:
-        """(N,) int64: the file's class ids, negative for none."""
-        wanted = self.description.label_field
-        found = find(records.dtype, [wanted] if wanted else _LABEL_FIELDS)
-        if not found and not required:
-            return None
-        # Every LAS file has a classification, so it gives way to a field that someone added.
-        if len(found) > 1 and "classification" in found:
-            found.remove("classification")
-        if len(found) != 1:
-            problem = f"no field '{wanted}'" if wanted else "no single label field"
-            raise InputError(
-                f"{path}: {problem} among {', '.join(records.dtype.names or ())}; "
-                "name it with label_field in dataset.toml"
-            )
-        values = np.nan_to_num(records[found[0]], nan=-1, posinf=-1, neginf=-1)
-        if values.dtype.kind not in "iuf" or (values % 1).any():
-            raise InputError(f"{path}: the label field '{found[0]}' must hold whole numbers")
-        return values.astype(np.int64)
-
-    def _read(self, path: Path, labelled: bool, features: Sequence[str]) -> Cloud:
-        file = open_points(path)
-        records = file.read(0, file.count)
-        ids = self._ids(records, path, labelled)
-        return (
-            FileSource(file, features)
-            .cloud(records)
-            ._replace(labels=None if ids is None else self._labels(ids, path))
+        return sorted(
+            {i for split in SPLITS for survey in self._surveys(split) for i in survey.ids}
         )
 
-    def _labels(self, ids: np.ndarray, path: Path) -> np.ndarray:
-        known = np.isin(ids, self.classes.ids)
-        unknown = np.setdiff1d(ids[~known & (ids >= 0)], self.description.ignore)
-        if unknown.size:
-            raise InputError(
-                f"{path}: class id {unknown[0]} is neither in [classes] nor in ignore "
-                "of dataset.toml"
-            )
-        return np.where(known, np.searchsorted(self.classes.ids, ids), UNLABELLED)
+    def _read(self, path: Path, split: str, features: Sequence[str]) -> Cloud:
+        cloud, labels = self._open(path, split, features)
+        if labels is None:
+            return cloud
+        indices = {id_: index for index, group in enumerate(self._groups) for id_ in group}
+        used, inverse = np.unique(labels.ids, return_inverse=True)
+        for id_ in used[used >= 0]:
+            if id_ not in indices and id_ not in self.description.ignore:
+                raise InputError(
+                    f"{path}: class id {id_} is neither in [classes] nor in ignore of dataset.toml"
+                )
+        return cloud._replace(labels=np.array([indices.get(i, UNLABELLED) for i in used])[inverse])
+
+
+def _sources(path: Path) -> list[Path]:
+    return [path, *filter(Path.is_file, [crs.prj_path(path)])]
 
 
 def _cloud_files(folder: Path | None) -> list[Path]:

@@ -1,0 +1,79 @@
+"""Finds the labels in a user's file."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+
+from jsenet.errors import InputError
+from jsenet.io import PointFile
+from jsenet.io.records import find, plain_name
+
+LABEL_FIELDS = [
+    prefix + name
+    for name in ("label", "labels", "class", "classification", "semantic", "category")
+    for prefix in ("", "scalar_")  # as CloudCompare saves them
+]
+# LAS's codes for a point that has no class.
+_NEVER_CLASSIFIED, _UNCLASSIFIED = 0, 1
+
+
+class Labels(NamedTuple):
+    field: str
+    ids: np.ndarray  # (N,) int64, negative for none
+
+
+def _ids(file: PointFile, records: np.ndarray, field: str) -> np.ndarray | None:
+    """None unless the field holds whole numbers. A point that does not count has no label."""
+    if file.dtype[field].kind not in "iuf":
+        return None
+    values = np.nan_to_num(file.values(records, field), nan=-1, posinf=-1, neginf=-1)
+    return (
+        None if (values % 1).any() else np.where(file.valid(records), values.astype(np.int64), -1)
+    )
+
+
+def _is_blank(labels: Labels, class_ids: Container[int]) -> bool:
+    """Every LAS file has a classification, whether or not anyone filled it."""
+    used = np.unique(labels.ids[labels.ids >= 0]).tolist()
+    blanks = [[_NEVER_CLASSIFIED], *[[_UNCLASSIFIED]] * (_UNCLASSIFIED not in class_ids)]
+    return plain_name(labels.field) == "classification" and used in blanks
+
+
+def find_labels(
+    file: PointFile,
+    records: np.ndarray,
+    wanted: str | None,
+    class_ids: Container[int],
+    required: bool,
+) -> Labels | None:
+    """The labels of all the file's `records`, from the field `wanted` or one of `LABEL_FIELDS`.
+
+    Args:
+        file: the open file.
+        records: all of them.
+        wanted: the user's choice of the field.
+        class_ids: those that the user has named.
+        required: whether a file without such a field is an error.
+    """
+    fields = find(file.dtype, [wanted, f"scalar_{wanted}"])[:1] if wanted else []
+    fields = fields if wanted else find(file.dtype, LABEL_FIELDS)
+    if not fields and required:
+        problem = f"no field '{wanted}'" if wanted else "no label field"
+        raise InputError(
+            f"{file.path}: {problem} among {', '.join(file.dtype.names or ())}; "
+            "name it with label_field in dataset.toml"
+        )
+    found = [Labels(name, ids) for name in fields if (ids := _ids(file, records, name)) is not None]
+    if fields and not found:
+        raise InputError(f"{file.path}: the label field '{fields[0]}' must hold whole numbers")
+    found = [own for own in found if not _is_blank(own, class_ids if len(found) == 1 else ())]
+    for other in found[1:]:
+        first = found[0]
+        differ = (first.ids != other.ids) & (first.ids >= 0) & (other.ids >= 0)
+        if differ.any():
+            raise InputError(
+                f"{file.path}: '{first.field}' and '{other.field}' differ at {differ.sum():,} "
+                f'points. Name the true one in dataset.toml, as in label_field = "{other.field}"'
+            )
+    return found[0] if found else None
