@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from absl import flags
 
 from jsenet.cli import options
+from jsenet.data.feature_scales import require_alike
 from jsenet.data.sources import SPLITS
 from jsenet.shards import Shard
 
@@ -33,5 +34,6 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     settings, cache_dir = TileSettings.of(config, len(data.classes)), options.cache_dir(values)
     if splits:
         scenes = {split: prepare(scans, settings, cache_dir) for split, scans in splits.items()}
+        require_alike([scene for own in scenes.values() for scene in own], config.extra_features)
         print(describe(scenes, data, config))
     print(f"The tiles are in {cache_dir / 'tiles'}")

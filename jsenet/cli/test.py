@@ -12,6 +12,7 @@ from absl import flags
 from jsenet import files, metrics
 from jsenet.cli import options
 from jsenet.config import Config
+from jsenet.data.feature_scales import require_as_trained
 from jsenet.data.sources import SPLITS, Dataset, Scan
 from jsenet.errors import InputError
 from jsenet.inference.stored import read_model
@@ -75,6 +76,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     )
     settings = TileSettings.of(config, len(data.classes))
     scenes = prepare(shard.of(scans), settings, options.cache_dir(values))
+    require_as_trained(scenes, config.extra_features, model.feature_scales)
     print(f"Testing {trained.folder} at step {model.step} on the {split} split", flush=True)
     tester.test(scenes, votes, output)
 

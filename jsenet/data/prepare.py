@@ -58,7 +58,7 @@ def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> l
                     job.result()
             finally:
                 stopped.set()
-    return [Scene(scan.name, folder) for scan, folder in pairs]
+    return [Scene(scan.name, scan.title, folder) for scan, folder in pairs]
 
 
 def _folder(scan: Scan, settings: TileSettings, cache_dir: Path) -> Path:

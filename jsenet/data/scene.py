@@ -47,8 +47,9 @@ class Parts(list[Tiles]):
 class Scene:
     """Positions are float32 metres from `origin`."""
 
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, title: str, folder: Path) -> None:
         self.name = name
+        self.title = title  # what messages call it
         self.folder = folder
         self.grid = Tiles(folder / "grid.h5")  # the points that the network sees
         self.origin: np.ndarray = self.grid.attributes["origin"]  # (3,) float64

@@ -13,6 +13,7 @@ from tensorflow.types.experimental import TensorLike
 
 from jsenet import checkpoints, files
 from jsenet.data.croppers import cropper_of
+from jsenet.data.feature_scales import require_as_trained
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.file import FileSource
 from jsenet.errors import InputError
@@ -53,6 +54,7 @@ class Model:
     def __init__(self, stored: Stored) -> None:
         self.trained = trained = stored.trained
         self.config, self.classes, self.step = trained.run.config, trained.run.classes, trained.step
+        self.feature_scales = stored.feature_scales()
         self.network = build_network(trained.run)
         checkpoints.assign(self.network.named_weights(), stored.weights, stored.origin)
         self.network.enter_stage(trained.stage)
@@ -127,6 +129,7 @@ class Model:
         with files.scratch_folder() as folder:
             settings = TileSettings.of(self.config, len(self.classes))
             (scene,) = prepare([scan], settings, folder)
+            require_as_trained([scene], self.config.extra_features, self.feature_scales)
             cropper = cropper_of([scene], self.config, training=False)
             regions = cropper.cover(votes)
             bar = progress(None, "Voting", "crop", total=len(regions))

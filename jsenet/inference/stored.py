@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jsenet import checkpoints
+from jsenet.data.feature_scales import Scale
 from jsenet.errors import InputError, parsing
 from jsenet.run import Run, RunRecord
 from jsenet.schema import Record, check_version, read_table
@@ -15,6 +16,7 @@ CHECKPOINTS = ("last", "best")
 DEFAULT_VOTES = 3  # the fewest that come within half a point of mIoU of many; see docs/results.md
 EXPORT_VERSION = 1
 EXPORT_ASSET = "jsenet.json"
+_STATISTICS = ("offset", "scale")
 
 
 class Trained(Record):
@@ -37,6 +39,15 @@ class Stored(NamedTuple):
     trained: Trained
     weights: Mapping[str, np.ndarray]
     origin: Path
+
+    def feature_scales(self) -> dict[str, Scale]:
+        """Of the extra features in training, by lower-case name, as `Standardize` has them."""
+        config, scales = self.trained.run.config, {}
+        for column, name in enumerate(config.extra_features, -len(config.extra_features)):
+            offset, scale = (float(self.weights[f"standardize/{n}"][column]) for n in _STATISTICS)
+            is_constant = scale == 1
+            scales[name.lower()] = Scale(offset + 1, 0) if is_constant else Scale(offset, 1 / scale)
+        return scales
 
 
 def read_record(folder: Path) -> RunRecord:

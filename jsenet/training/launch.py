@@ -10,10 +10,12 @@ import numpy as np
 from jsenet import ops
 from jsenet.config import Config
 from jsenet.data.croppers import cropper_of
+from jsenet.data.feature_scales import require_alike, require_as_trained
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.scene import Scene
 from jsenet.data.sources import Dataset, Scan
 from jsenet.errors import InputError
+from jsenet.inference.stored import read_model
 from jsenet.report.dataset import label_notes
 from jsenet.run import Run, RunRecord, require_unused, writing
 from jsenet.shards import Shard
@@ -71,6 +73,10 @@ def launch(
     if cluster.size > 1:  # Each worker prepares a share first, and then finds the rest done.
         prepare(Shard(cluster.rank, cluster.size).of([*scans[0], *scans[1]]), settings, cache_dir)
     scenes, val_scenes = (prepare(own, settings, cache_dir) for own in scans)
+    require_alike([*scenes, *val_scenes], config.extra_features)
+    if init_from and config.extra_features and not (stored and stored.has_begun()):
+        trained = read_model(Path(init_from)).feature_scales()
+        require_as_trained(scenes, config.extra_features, trained)
     for note in label_notes(data, ["train"]):
         _log.info("%s", note)
     scenes, clock = _labelled(scenes, data), Clock()

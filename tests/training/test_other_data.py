@@ -67,7 +67,7 @@ def test_200_classes_without_colour(command, tmp_path, cli):
 
 def test_two_classes_are_learnt_from_an_extra_field(command, tmp_path, cli, refused):
     labels = (ROOM.points[:, :2] // 1).sum(axis=1).astype("i1") % 2
-    intensity = np.where(RNG.random(len(labels)) < 0.01, np.nan, 30_000 + 900.0 * labels)
+    intensity = np.where(np.arange(len(labels)) % 100 == 0, np.nan, 30_000 + 900.0 * labels)
     scan, run = tmp_path / "data" / "train" / "room.ply", tmp_path / "run"
     write_ply(scan, **xyz(ROOM.points), scalar_Intensity=intensity, label=labels)
     toml = tmp_path / "data" / "dataset.toml"
@@ -76,7 +76,7 @@ def test_two_classes_are_learnt_from_an_extra_field(command, tmp_path, cli, refu
         assert message in refused(*command("train"))
     toml.write_text('features = ["intensity"]\ngrid_size = 0.1')
 
-    cli(*command("train", *settings("model=segmentation steps=60 learning_rate=0.03")))
+    cli(*command("train", *settings("model=segmentation steps=100 learning_rate=0.03")))
 
     cli("predict", scan, "--run_dir", run, "--output", tmp_path / "out.ply", "--votes", 1)
     assert np.mean(read_ply(tmp_path / "out.ply")["label"] == labels) > 0.9
@@ -86,6 +86,13 @@ def test_two_classes_are_learnt_from_an_extra_field(command, tmp_path, cli, refu
     assert np.mean(predicted == labels) > 0.9
     with pytest.raises(jsenet.InputError, match="'intensity' needs a field"):
         model.predict(ROOM.points)
+    with pytest.raises(jsenet.InputError, match=r"'intensity' is about 0\.46.* in the model's"):
+        model.predict(ROOM.points, fields={"intensity": intensity / 65535})
+    other = scan.parents[1] / "val" / "other.ply"
+    write_ply(other, **xyz(ROOM.points), intensity=intensity / 257, label=labels)
+    for name in "prepare", "test":
+        line = refused(*command(name, *["--run_dir", run] * (name == "test")))
+        assert line.startswith(f"jsenet: {other}: its 'intensity' is about 118,")
 
 
 def test_aerial_data_is_refused_with_settings_that_train(command, tmp_path, cli, refused):
