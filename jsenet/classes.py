@@ -35,5 +35,8 @@ class Classes(Record):
         names = tuple(names)
         return cls(ids=tuple(range(len(names))), names=names)
 
+    def by_id(self) -> dict[int, str]:
+        return dict(zip(self.ids, self.names, strict=True))
+
     def __len__(self) -> int:
         return len(self.ids)

@@ -8,7 +8,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -127,6 +127,15 @@ def remove_partial_files(folder: Path) -> None:
     """Removes what killed writers left behind. The caller holds the folder's lock."""
     for path in folder.glob(".[0-9]*.partial.*"):
         path.unlink()
+
+
+def remove_partial_files_of(paths: Sequence[Path]) -> None:
+    """The same for these files alone, in folders that others may be writing to."""
+    wanted = set(paths)
+    for folder in {path.parent for path in paths}:
+        for partial in folder.glob(".[0-9]*.partial.*"):
+            if folder / partial.name.split(".", 3)[3] in wanted:
+                partial.unlink(missing_ok=True)
 
 
 @contextmanager

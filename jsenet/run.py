@@ -30,6 +30,7 @@ class RunRecord(Record):
     dataset: str | None = None  # with data_dir, the default for `--dataset` and `--data_dir`
     data_dir: str | None = None
     init_from: str | None = None  # the run or export that gave the first weights
+    learnt_classification: bool = False  # Its ids are values of the files' `classification`.
 
 
 class _Thresholds(Record):

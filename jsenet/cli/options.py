@@ -29,6 +29,10 @@ def choice(values: flags.FlagValues, name: str, choices: Sequence[str], help_: s
     flags.DEFINE(flags.EnumParser(choices, case_sensitive=False), name, None, help_, values)
 
 
+def up(values: flags.FlagValues) -> None:
+    choice(values, "up", ["z", "y"], "the axis that points up: z or y (default: the file's, or z)")
+
+
 def votes(values: flags.FlagValues, default: str) -> None:
     help_ = f"crops that see each point, at the least (default: {default})"
     flags.DEFINE(flags.IntegerParser(1), "votes", None, help_, values)

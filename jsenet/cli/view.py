@@ -1,40 +1,41 @@
 """Make a page for looking at a scan and its labels.
 
-The page is one file that works offline. Its classes are named by --run_dir, or by the run that a
-test result lies in.
+The page is one file that works offline. A file that jsenet labelled names its own classes.
 
-Example: jsenet view labelled.laz --run_dir runs/first --output page.html
+Example: jsenet view labelled.laz --output page.html
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from absl import flags
 
-from jsenet import files
 from jsenet.cli import options
 from jsenet.errors import InputError
 from jsenet.inference.stored import read_record
-from jsenet.io import open_points
+from jsenet.io import PointFile, open_points
 from jsenet.run import RECORD_FILE
 from jsenet.schema import read_table
 
 
 def define(values: flags.FlagValues) -> None:
     options.text(values, "output", "the HTML file", required=True)
-    options.text(values, "run_dir", "the run or export that labelled the file, for class names")
-    options.choice(
-        values, "up", ["z", "y"], "the axis that points up: z or y (default: the file's, or z)"
-    )
+    options.text(values, "run_dir", "a run or export to name the classes, if the file does not")
+    options.up(values)
 
 
-def _class_names(path: Path, run_dir: Path | None) -> dict[int, str]:
-    tested = path.resolve().parent / "metrics.json"
-    if not run_dir and tested.is_file() and (tested.parents[1] / RECORD_FILE).is_file():
-        summary = read_table(tested)
+def _class_names(file: PointFile, run_dir: Path | None) -> Mapping[int, str]:
+    if run_dir:
+        return read_record(run_dir).classes.by_id()
+    scores = file.path.resolve().parent / "metrics.json"
+    if (
+        not file.metadata.classes
+        and scores.is_file()
+        and (scores.parents[1] / RECORD_FILE).exists()
+    ):
+        summary = read_table(scores)  # In tests that version 0.2 stored, the names are only here.
         return dict(zip(summary["ids"], summary["classes"], strict=True))
-    classes = read_record(run_dir).classes if run_dir else None
-    return dict(zip(classes.ids, classes.names, strict=True)) if classes else {}
+    return file.metadata.classes
 
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
@@ -44,11 +45,10 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     path, output = Path(positional[0]), Path(values.output).expanduser()
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the page's name must end in .html")
-    files.require_distinct([output], [path])
-    names = _class_names(path, options.path(values.run_dir))
+    file = open_points(path)
+    names = _class_names(file, options.path(values.run_dir))
 
     from jsenet.report.viewer import write_viewer
 
-    file = open_points(path)
     shown = write_viewer(output, file, names, values.up)
     print(f"Open {output} in a browser. It shows {shown:,} of {file.count:,} points.")

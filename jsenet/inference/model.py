@@ -1,5 +1,7 @@
 """A trained model."""
 
+import functools
+import hashlib
 import logging
 import os
 from collections.abc import Iterator, Mapping
@@ -109,10 +111,25 @@ class Model:
                 raise InputError(f"the field '{name}' must have shape (N,), not {np.shape(values)}")
             columns[name] = np.asarray(values)
         file = PointFile(Path("points"), records_of(columns), Metadata(units=(1, 1)))
-        with self.voting(FileSource(file, self.config.extra_features), votes) as (nearest, results):
+        with self.voting(self.source_of(file), votes) as (nearest, results):
             outputs = results_at(results, nearest.rows)
         labels = summarise(outputs, np.array(self.classes.ids)).get("label")
         return Prediction(labels, outputs.get("class_probabilities"), outputs.get("edge_scores"))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A key that changes with the weights."""
+        digest = hashlib.sha256()
+        for weight in self.network.weights:
+            digest.update(weight.numpy().tobytes())
+        return digest.hexdigest()
+
+    def source_of(
+        self, file: PointFile, units: str | None = None, up: str | None = None
+    ) -> FileSource:
+        """A file as this model reads it."""
+        learnt = self.classes.ids if self.trained.run.learnt_classification else ()
+        return FileSource(file, self.config.extra_features, units, up, learnt)
 
     @contextmanager
     def voting(self, source: FileSource, votes: int) -> Iterator[tuple[Nearest, Votes]]:

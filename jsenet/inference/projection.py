@@ -12,6 +12,18 @@ from jsenet.progress import aside
 _REACH = 2.2
 _ROWS_AT_ONCE = 500_000
 
+# The fields that `summarise` makes of each output, with descriptions that fit LAS's 32 bytes.
+RESULT_FIELDS = {
+    "class_probabilities": {
+        "label": "Class id, or -1 for none",
+        "confidence": "Probability of that class",
+    },
+    "edge_scores": {
+        "edge": "Highest edge score, from 0 to 2",
+        "edge_label": "Class id of that edge",
+    },
+}
+
 
 class Nearest:
     """For each row of a scene's files, the nearest row of its grid, or -1 if it has no place.

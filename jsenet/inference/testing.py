@@ -12,9 +12,9 @@ from jsenet.data.scene import Scene
 from jsenet.data.tiles import Tiles
 from jsenet.errors import InputError
 from jsenet.inference.model import Model
-from jsenet.inference.projection import Nearest, fields_at
+from jsenet.inference.projection import RESULT_FIELDS, Nearest, fields_at
 from jsenet.inference.voting import Votes, vote
-from jsenet.io import write_points
+from jsenet.io import Metadata, write_points
 from jsenet.io.records import records_of
 from jsenet.metrics import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
@@ -26,7 +26,7 @@ def match_classes(model: Classes, data: Classes) -> tuple[np.ndarray, np.ndarray
 
     Classes match by name, as datasets differ in their order. Unnamed ones match by id.
     """
-    names = dict(zip(model.ids, model.names, strict=True))
+    names = model.by_id()
     places = {name.lower(): k for k, name in enumerate(model.names)}
     ids, lookup = np.array(model.ids), []
     for id_, name in zip(data.ids, data.names, strict=True):
@@ -122,4 +122,8 @@ class Tester:
             )
             return records_of({**columns, **fields_at(votes, on_grid, self.ids), "truth": truth})
 
-        write_points(path, len(nearest.rows), map(records, nearest.parts, nearest.by_part))
+        names = dict(zip(self.ids.tolist(), self.model.classes.names, strict=True))
+        results = {n: d for own in votes.names for n, d in RESULT_FIELDS.get(own, {}).items()}
+        results["truth"] = "True class id, or -1 for none"
+        chunks = map(records, nearest.parts, nearest.by_part)
+        write_points(path, len(nearest.rows), chunks, None, Metadata(classes=names), results)

@@ -101,8 +101,8 @@ class PointFile:
                 valid &= records[name] != 1
         return valid
 
-    def noise(self, records: np.ndarray) -> np.ndarray:
-        """(N,) bool: the points that the format's own classes call noise."""
+    def noise(self, records: np.ndarray, class_codes: Iterable[int]) -> np.ndarray:
+        """(N,) bool: the points that the format's own codes call noise, the `class_codes` aside."""
         return np.zeros(len(records), bool)
 
     @functools.cached_property

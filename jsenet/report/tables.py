@@ -29,6 +29,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def as_text(cell: str) -> str:
+    """A spreadsheet takes it for no formula."""
+    return re.sub(r"^[=+\-@\t\r]", r"'\g<0>", cell)
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Aligned columns: the first to the left, the others to the right."""
     rows = [[printable(cell) for cell in row] for row in rows]
@@ -49,7 +54,7 @@ def comma_separated(rows: Sequence[Sequence[str]]) -> str:
     """The same as CSV. A spreadsheet takes no cell for a formula."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
-        [re.sub(r"^[=+\-@]", r"'\g<0>", printable(cell)) for cell in row] for row in rows
+        [as_text(printable(cell)) for cell in row] for row in rows
     )
     return text.getvalue().rstrip("\n")
 

@@ -17,7 +17,6 @@ from jsenet.report.palette import class_colors
 
 MOST_POINTS = 1_000_000
 
-_TRUTH_FIELDS = ("truth", "input_label", "class", "scalar_label")
 _NO_CLASS = 65535
 
 
@@ -26,6 +25,22 @@ def _library() -> str:
     bundle = importlib.metadata.distribution("pydeck").locate_file("pydeck/nbextension/static")
     code = Path(str(bundle), "index.js").read_text(encoding="utf-8")
     return code.replace("</script", r"<\/script").replace("<!--", r"\x3c!--")
+
+
+def _is_viewer(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return b'<main id="view"></main>\n<script type="application/json" id="scan">' in (
+            stream.read(2**16).replace(b"\r", b"")
+        )
+
+
+def _label_fields(file: PointFile) -> dict[str, list[str]]:
+    """For each kind of class id that the page shows, the fields to look in."""
+    predicted, true = ["label"], ["truth", "input_label", "class", "input_scalar_label"]
+    # In a file that names its classes, these are ours, whatever another program has left of them.
+    (predicted if file.metadata.classes else true).append("scalar_label")
+    predicted += ["classification"] * bool(file.metadata.classes)
+    return {"label": predicted, "truth": true, "edge_label": ["edge_label", "scalar_edge_label"]}
 
 
 def _thinned(file: PointFile) -> np.ndarray:
@@ -39,6 +54,8 @@ def _thinned(file: PointFile) -> np.ndarray:
 
 def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str | None) -> int:
     """`names` are by class id, in the order of their colours. Returns how many points it shows."""
+    if path.exists() and not _is_viewer(path):
+        raise InputError(f"{path}: it exists, and is no page of jsenet view; name another")
     records = _thinned(file)
     if not len(records):
         raise InputError(f"{file.path}: there are no points in it")
@@ -56,11 +73,7 @@ def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str 
 
     ids = {
         name: values.astype(np.int64)
-        for name, fields in {
-            "label": ["label"],
-            "truth": _TRUTH_FIELDS,
-            "edge_label": ["edge_label"],
-        }.items()
+        for name, fields in _label_fields(file).items()
         if (values := numbers(*fields)) is not None
     }
     used = {int(id_) for values in ids.values() for id_ in np.unique(values) if id_ >= 0}
@@ -73,7 +86,7 @@ def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str 
     for name, values in ids.items():
         distinct, inverse = np.unique(values, return_inverse=True)
         arrays[name] = np.array([places.get(i, _NO_CLASS) for i in distinct], "<u2")[inverse]
-    if (edge := numbers("edge")) is not None:
+    if (edge := numbers("edge", "scalar_edge")) is not None:
         arrays["edge"] = edge.astype("<f4")
 
     scan = {

@@ -16,6 +16,7 @@ from jsenet.data.scene import Scene
 from jsenet.data.sources import Dataset, Scan
 from jsenet.errors import InputError
 from jsenet.inference.stored import read_model
+from jsenet.io.records import plain_name
 from jsenet.report.dataset import label_notes
 from jsenet.run import Run, RunRecord, require_unused, writing
 from jsenet.shards import Shard
@@ -44,8 +45,13 @@ def _new_record(scenes: Sequence[Scene], config: Config, data: Dataset) -> RunRe
     limits, budget = cropper.calibrate()
     limited = f"; neighbour limits {list(limits)}" if limits else ""
     _log.info("Up to %d points in a batch%s", budget, limited)
+    fields = {plain_name(field) for field in data.label_fields("train") if field}
     return RunRecord(
-        config=config, classes=data.classes, neighbor_limits=limits, point_budget=budget
+        config=config,
+        classes=data.classes,
+        neighbor_limits=limits,
+        point_budget=budget,
+        learnt_classification="classification" in fields,
     )
 
 

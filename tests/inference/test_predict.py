@@ -5,13 +5,15 @@ import laspy
 import numpy as np
 import pandas as pd
 import pytest
+import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet import InputError
 from jsenet.data.sources.demo import generate_room
 from jsenet.inference import model as model_module
-from jsenet.io import base
+from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors
+from tests.io.support import write_las
 from tests.support import ROOM_IDS, read_ply, rgb, write_ply, xyz
 
 ROOM = generate_room(7, density=150)
@@ -84,7 +86,9 @@ def test_a_file_keeps_its_points_and_gains_four_fields(predict, scan, expected, 
     predict(scan, "--output", tmp_path / "out.ply")
     given, written = read_ply(scan), read_ply(tmp_path / "out.ply")
     added = ("input_Label", "label", "confidence", "edge", "edge_label")
-    assert written.dtype.names == given.dtype.names[:6] + added
+    for_cloudcompare = tuple(f"scalar_{name}" for name in added[1:])
+    assert written.dtype.names == given.dtype.names[:6] + added + for_cloudcompare
+    assert written[list(for_cloudcompare)].tolist() == written[list(added[1:])].tolist()
     assert written[list(written.dtype.names[:7])].tolist() == given.tolist()
     assert_array_equal(written["label"], expected.labels)
     assert_array_equal(written["confidence"], expected.class_probabilities.max(axis=1))
@@ -168,3 +172,79 @@ def test_an_input_is_never_overwritten(predict, scan, tmp_path):
         assert "would be overwritten" in predict(scan, "--output", output, status=1).err
     printed = predict(other, "--output", scan, "--per_class", status=1)
     assert "would be overwritten" in printed.err
+
+
+FEW = {**xyz(POINTS[:300]), **rgb(COLORS[:300])}
+
+
+@pytest.mark.parametrize("suffix", ["ply", "laz", "csv", "npz"])
+def test_a_batch_is_finished_and_nothing_else_is_replaced(predict, cli, model, tmp_path, suffix):
+    for name in "abc":
+        write_ply(tmp_path / "in" / f"{name}.ply", **FEW)
+    (tmp_path / "in" / "README.txt").write_text("Scanned in May.")
+    a, b, c = (tmp_path / "out" / f"{name}.{suffix}" for name in "abc")
+    options = ["--output", tmp_path / "out", "--format", suffix, "--votes", 1]
+    predict(tmp_path / "in" / "a.ply", *options)
+    done = a.stat().st_mtime_ns
+    b.write_text("mine")
+    c.with_name(f".123.partial.{c.name}").write_text("left by a kill")
+
+    printed = predict(tmp_path / "in", *options, status=1)
+
+    assert f"{b}: it exists; give --overwrite" in printed.err
+    assert (a.stat().st_mtime_ns, b.read_text()) == (done, "mine")
+    assert sorted(a.parent.iterdir()) == [a, b, c]
+    assert "--overwrite" in predict(tmp_path / "in" / "a.ply", "--output", a, status=1).err
+    if suffix != "csv":
+        assert (
+            "--overwrite" in predict(tmp_path / "in" / "a.ply", *options, "--paint", status=1).err
+        )
+    predict(tmp_path / "in" / "b.ply", *options, "--overwrite")
+    names = open_points(b).metadata.classes
+    assert names
+    assert names.items() <= model.classes.by_id().items()
+    cli("view", b, "--output", tmp_path / "page.html")
+    assert f'"name": "{next(iter(names.values()))}"' in (tmp_path / "page.html").read_text()
+
+
+def test_even_a_fault_of_ours_is_one_line_in_a_batch(predict, tmp_path, monkeypatch):
+    inputs = [write_ply(tmp_path / f"{name}.ply", **FEW) for name in "ab"]
+    monkeypatch.setattr("jsenet.io.ply.write", lambda path, _: path.write_text(str(1 / 0)))
+    printed = predict(*inputs, "--output", tmp_path / "out", "--votes", 1, status=1).err
+    assert printed.count("not labelled (ZeroDivisionError") == 2
+
+
+def test_what_does_not_count_changes_no_label_and_keeps_its_class(predict, expected, tmp_path):
+    count = len(POINTS)
+    classes = np.r_[np.where(TRUTH == 5, 40, 1), np.resize([7, 18, 3], count)]
+    fields = {"classification": classes, "withheld": classes == 3}
+    fields |= rgb(np.r_[COLORS, 257 * COLORS.astype("u2")])
+    scan = write_las(tmp_path / "a.laz", np.r_[POINTS, POINTS + 0.3], step=1e-3, **fields)
+    predict(scan, "--output", tmp_path / "b.laz", "--only_classification", "--keep_classes", "40")
+    las = laspy.read(tmp_path / "b.laz")
+    wanted = np.where(classes == 1, np.resize(expected.labels, 2 * count), classes)
+    assert_array_equal(las.classification, wanted)
+    assert not list(las.point_format.extra_dimension_names)
+    assert las.header.vlrs.get("ClassificationLookupVlr")[0][8] == "wall"
+
+
+def test_a_code_that_the_model_learnt_is_no_noise(model, tmp_path, monkeypatch):
+    file = open_points(write_las(tmp_path / "a.laz", POINTS[:3], classification=[2, 7, 18]))
+    classes = model.classes.model_copy(update={"ids": (7, *model.classes.ids[1:])})
+    run = model.trained.run.model_copy(update={"learnt_classification": True})
+    monkeypatch.setattr(model, "classes", classes)
+    monkeypatch.setattr(model, "trained", model.trained.model_copy(update={"run": run}))
+    (part,) = model.source_of(file).scan(0.1).parts
+    assert_array_equal(np.isnan(part().points[:, 0]), [False, False, True])
+
+
+def test_a_coarse_mesh_is_labelled_from_its_faces(predict, tmp_path):
+    room = trimesh.creation.box(bounds=[(0, 0, 0), (5, 4, 2.8)]).subdivide().subdivide()
+    room.export(tmp_path / "a.obj")
+    predict(tmp_path / "a.obj", "--output", tmp_path / "out")
+    written = read_ply(tmp_path / "out" / "a.ply")
+    x, y, z = room.vertices.T
+    assert_allclose(written["z"], z)
+    inner = [(x % 5 > 0) & (y % 4 > 0), z % 2.8 > 0]
+    truth = np.select([inner[0] & (z > 0), inner[0], inner[1]], ROOM_IDS[:3], -1)
+    assert np.mean((written["label"] == truth)[truth >= 0]) > 0.8

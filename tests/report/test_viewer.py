@@ -36,8 +36,8 @@ def page():
 @pytest.fixture
 def run(tested, tmp_path):
     run = shutil.copytree(tested, tmp_path / "run")
-    path = run / "test" / "metrics.json"
-    path.write_text(path.read_text().replace('"wall"', json.dumps(HOSTILE)))
+    for path in run / "test" / "metrics.json", run / "test" / "room_2.ply":
+        path.write_bytes(path.read_bytes().replace(b'"wall"', json.dumps(HOSTILE).encode(), 1))
     return run
 
 
@@ -86,3 +86,12 @@ def test_the_report_shows_its_charts_and_names_stay_text(page, run, tmp_path):
     page.goto((tmp_path / "report.html").as_uri())
     assert page.get_by_role("cell", name=HOSTILE).count() == 1
     assert page.evaluate("[...document.images].map((i) => i.naturalWidth > 0)") == [True] * 3
+
+
+def test_only_a_page_of_ours_is_replaced(run, cli, refused, tmp_path):
+    view = ["view", run / "test" / "room_2.ply", "--output"]
+    for _ in range(2):
+        cli(*view, tmp_path / "page.html")
+    before = (run / "test" / "report.html").read_bytes()
+    assert "no page of jsenet view" in refused(*view, run / "test" / "report.html")
+    assert (run / "test" / "report.html").read_bytes() == before

@@ -46,12 +46,14 @@ class FileSource:
         features: the names of the fields that become `Cloud.extras`.
         units: one of `UNITS`. It overrules what the file says. Without either, it is metres.
         up: "y" or "z". It too overrules the file. Without either, it is z.
+        class_codes: values of LAS's classification that stand for classes, and so not for noise.
     """
 
     file: PointFile
     features: Sequence[str] = ()
     units: str | None = None
     up: str | None = None
+    class_codes: Sequence[int] = ()
 
     @property
     def metadata(self) -> Metadata:
@@ -127,7 +129,7 @@ class FileSource:
     def _part(self, begin: int, end: int) -> Cloud:
         records = self.file.read(begin, end)
         cloud = self.cloud(records)
-        cloud.points[self.file.noise(records)] = np.nan
+        cloud.points[self.file.noise(records, self.class_codes)] = np.nan
         if cloud.colors is None and self.has_color:
             return cloud._replace(colors=colors_near(cloud.points, self.patches))
         return cloud

@@ -1,6 +1,7 @@
 """Reads LAS files piece by piece."""
 
 import weakref
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -80,7 +81,7 @@ class Reader(PointFile):
             raise InputError(f"{self.path}: it has fewer points than its header claims")
         return records
 
-    def noise(self, records: np.ndarray) -> np.ndarray:
+    def noise(self, records: np.ndarray, class_codes: Iterable[int]) -> np.ndarray:
         is_ours = self.header.vlrs.get_by_id(OUR_RECORDS, [CLASSIFIED_RECORD])
-        codes = _NOISE_CODES - set(self.metadata.classes if is_ours else ())
+        codes = _NOISE_CODES - set(self.metadata.classes if is_ours else class_codes)
         return np.isin(records["classification"], list(codes))

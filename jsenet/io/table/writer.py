@@ -1,6 +1,5 @@
 """Writes CSV with one header line and no comments, so that any program reads it."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +8,16 @@ import pandas as pd
 from jsenet.io import units
 from jsenet.io.base import Contents
 from jsenet.io.records import find, flat_columns
+from jsenet.report.tables import as_text
 
 NAME_COLUMN = "label_name"
 
 
-def as_text(cell: str) -> str:
-    """A spreadsheet takes it for no formula."""
-    return re.sub(r"^[=+\-@\t\r]", r"'\g<0>", cell)
-
-
 def write(path: Path, contents: Contents) -> None:
-    """The header names a unit other than metres, and a last column names each label."""
+    """A last column names each label. A stated unit that no `.prj` will hold goes in the header."""
     metadata = contents.metadata
-    flat, upright = metadata.units or (1, 1)
+    is_stated = contents.source and contents.source.metadata.units and not metadata.crs
+    flat, upright = metadata.units if is_stated and metadata.units else (1, 1)
     axes = zip(find(contents.dtype, "xyz"), (flat, flat, upright), strict=True)
     titles = {n: f"{n} ({units.name_of(u)})" for n, u in axes if (flat, upright) != (1, 1)}
     names = {id_: as_text(name) for id_, name in metadata.classes.items()}

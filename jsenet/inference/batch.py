@@ -1,0 +1,95 @@
+"""Labels many files. One that fails does not stop the rest, and one that is done is left alone."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from jsenet import files
+from jsenet.errors import InputError
+from jsenet.inference.labelling import LabelledFile, OutputOptions
+from jsenet.inference.model import Model
+from jsenet.inference.outputs import Batch, Job, exists_already
+from jsenet.inference.stored import DEFAULT_VOTES
+from jsenet.io import open_points
+from jsenet.shards import Shard
+
+
+class Outcome(NamedTuple):
+    job: Job
+    written: list[Path]  # none if it failed, or was done before
+    points: int = 0
+    error: InputError | OSError | None = None
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """A model, and the options of `jsenet predict`."""
+
+    model: Model
+    options: OutputOptions = dataclasses.field(default_factory=OutputOptions)
+    votes: int = DEFAULT_VOTES
+    units: str | None = None
+    up: str | None = None
+    overwrite: bool = False
+
+    def label(self, batch: Batch, shard: Shard) -> Iterator[Outcome]:
+        self.options.check(self.model)
+        planned = Counter(path for job in batch.jobs for path in self._paths(job))
+        files.require_distinct(planned, (job.input for job in batch.jobs))
+        for path, count in planned.items():
+            if count > 1:
+                raise InputError(f"{path}: {count} inputs would be written there; label them apart")
+        jobs = shard.of(batch.jobs)
+        files.remove_partial_files_of([path for job in jobs for path in self._paths(job)])
+        for job in jobs:
+            try:
+                yield self._label(job, batch.into_folder)
+            except (InputError, OSError) as error:
+                if isinstance(error, OSError) and not error.filename:
+                    error.filename = job.output
+                yield Outcome(job, [], error=error)
+            except Exception as error:
+                cause = f"{type(error).__name__}: {error}".splitlines()[0]
+                yield Outcome(job, [], error=InputError(f"{job.input}: not labelled ({cause})"))
+
+    def _paths(self, job: Job) -> list[Path]:
+        return self.options.paths(job.output, self.model.classes)
+
+    def _label(self, job: Job, may_be_done: bool) -> Outcome:
+        settings = [dataclasses.asdict(self.options), self.votes, self.units, self.up]
+        key = files.fingerprint([self.model.fingerprint, settings], [job.input])
+        paths = self._paths(job)
+        existing = [path for path in paths if path.exists() and not self.overwrite]
+        for path in existing:
+            if not (may_be_done and _is_output_of(path, job.input, key)):
+                raise exists_already(path)
+        if existing == paths:
+            return Outcome(job, [])
+
+        file, written = open_points(job.input), []
+        self.options.check_file(file, self.model)
+        source = self.model.source_of(file, self.units, self.up)
+        with self.model.voting(source, self.votes) as (nearest, votes):
+            labelled = LabelledFile(source, self.model, nearest, votes, self.options)
+            for k, path in enumerate(paths):
+                if path not in existing and labelled.write(path, k, key):
+                    written.append(path)
+                elif self.overwrite:  # The class has no points now.
+                    path.unlink(missing_ok=True)
+        return Outcome(job, written, file.count)
+
+
+def _is_output_of(path: Path, source: Path, key: str) -> bool:
+    try:
+        if path.suffix.lower() != ".csv":
+            return open_points(path).metadata.job == key
+        # CSV has no room for the key.
+        with path.open("rb") as stream:
+            columns = stream.readline(2**20).strip().split(b",")
+        is_newer = path.stat().st_mtime_ns >= source.stat().st_mtime_ns
+        return is_newer and (b"label_name" in columns or b"edge_label" in columns)
+    except InputError:
+        return False

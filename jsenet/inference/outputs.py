@@ -1,0 +1,72 @@
+"""Where the labelled files of a batch go. It does not start TensorFlow."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jsenet import files
+from jsenet.errors import InputError
+from jsenet.io import READABLE, WRITABLE, point_files_in, require_writable
+
+
+class Job(NamedTuple):
+    input: Path
+    output: Path
+
+
+class Batch(NamedTuple):
+    jobs: list[Job]
+    into_folder: bool  # Then an earlier run of the same batch may have done some of the jobs.
+
+
+def _files(paths: Sequence[Path], output: Path) -> list[Path]:
+    """With each folder's files in its place."""
+    found = []
+    for path in paths:
+        if path.is_dir() and output.exists() and path.samefile(output):
+            raise InputError(f"{output}: this folder is an input; name another for --output")
+        if not (own := point_files_in(path) if path.is_dir() else [path]):
+            raise InputError(f"{path}: no point cloud files in it ({', '.join(READABLE)})")
+        found += own
+    return list(dict.fromkeys(found))
+
+
+def _names(inputs: Sequence[Path], format_: str | None) -> list[str]:
+    def name(path: Path) -> str:
+        own = path.suffix if path.suffix.lower() in WRITABLE else ".ply"
+        return path.stem + (f".{format_}" if format_ else own)
+
+    # Where two inputs share a stem, as a.pcd and a.ply do, each keeps its own suffix in the name.
+    counts = Counter(name(path).lower() for path in inputs)
+    return [
+        name(path) if counts[name(path).lower()] == 1 else path.name + Path(name(path)).suffix
+        for path in inputs
+    ]
+
+
+def plan_batch(paths: Sequence[Path], output: str | Path, format_: str | None = None) -> Batch:
+    """`paths` are files and folders. `output` is a file for one file, and otherwise a folder."""
+    target = Path(output).expanduser()
+    inputs = _files(paths, target)
+    is_file = bool(target.suffix) and not target.is_dir() and not str(output).endswith("/")
+    if (
+        is_file
+        and len(inputs) == 1
+        and (inputs == list(paths) or target.suffix.lower() in WRITABLE)
+    ):
+        require_writable(target)
+        if format_ and target.suffix.lower() != f".{format_}":
+            raise InputError(f"{target}: its name disagrees with --format {format_}")
+        batch = Batch([Job(inputs[0], target)], into_folder=False)
+    elif target.is_file() or (is_file and target.suffix.lower() in READABLE):
+        raise InputError(f"{target}: with several files, --output is a folder")
+    else:
+        outputs = (target / name for name in _names(inputs, format_))
+        batch = Batch(list(map(Job, inputs, outputs)), into_folder=True)
+    files.require_distinct((job.output for job in batch.jobs), inputs)
+    return batch
+
+
+def exists_already(path: Path) -> InputError:
+    return InputError(f"{path}: it exists; give --overwrite to replace it")
