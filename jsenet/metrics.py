@@ -167,7 +167,10 @@ class Scores(Counts):
         }
 
     def edge_thresholds(self) -> list[float | None]:
-        return [_or_none(threshold) for threshold in self.edges.best()[1]]
+        """Each class's best. One that had no edges takes the median of the others."""
+        best = self.edges.best()[1]
+        usual = np.nan if np.isnan(best).all() else np.nanmedian(best)
+        return [_or_none(threshold) for threshold in np.where(np.isnan(best), usual, best)]
 
 
 class PublishedScores(Counts):

@@ -37,6 +37,7 @@ class _Thresholds(Record):
     version: int = VERSION
     step: int
     thresholds: list[float | None]
+    others: dict[int, list[float | None]] = {}  # noqa: RUF012 (by step, for other checkpoints)
 
 
 @dataclass(frozen=True)
@@ -68,17 +69,20 @@ class Run:
     def save(self) -> None:
         files.write_json(self.folder / RECORD_FILE, self.record.model_dump(mode="json"))
 
-    def edge_thresholds(self, step: int) -> list[float | None] | None:
-        """For each class, the edge score that a test of this step found best, if there was one."""
+    def edge_thresholds(self) -> dict[int, list[float | None]]:
+        """By step: for each class, the score from which on a point is an edge."""
         path = self.folder / "edge_thresholds.json"
         if not path.exists():
-            return None
-        stored = _Thresholds.parse(read_table(path), path)
-        check_version(path, stored.version, VERSION)
-        return stored.thresholds if stored.step == step else None
+            return {}
+        values = read_table(path)
+        check_version(path, values.get("version"), VERSION)
+        stored = _Thresholds.parse(values, path)
+        return {**stored.others, stored.step: stored.thresholds}
 
     def save_edge_thresholds(self, step: int, thresholds: list[float | None]) -> None:
-        stored = _Thresholds(step=step, thresholds=thresholds)
+        every = self.edge_thresholds() | {step: thresholds}
+        last = max(every)
+        stored = _Thresholds(step=last, thresholds=every.pop(last), others=every)
         files.write_json(self.folder / "edge_thresholds.json", stored.model_dump())
 
     def checkpoint_path(self, step: int) -> Path:

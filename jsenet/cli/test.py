@@ -104,7 +104,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     tester.scores.save(output / "counts.npz")
     files.write_json(output / "metrics.json", summary)
     write_report(output / "report.html", trained, summary, tester.scores)
-    if isinstance(tester, Tester) and summary["mmf"] is not None:
+    # Training sets the thresholds. An imported run has none until its first test.
+    if isinstance(tester, Tester) and summary["mmf"] and not model.trained.edge_thresholds:
         trained.save_edge_thresholds(model.step, tester.scores.edge_thresholds())
     if mean_rows(summary):
         print(f"{table(class_rows(summary))}\n\n{table(mean_rows(summary))}")

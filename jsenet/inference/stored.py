@@ -25,7 +25,7 @@ class Trained(Record):
     run: RunRecord
     step: int
     stage: str
-    edge_thresholds: list[float | None] | None  # for each class, once a test has found them
+    edge_thresholds: list[float | None] | None  # for each class
 
 
 class ExportRecord(Trained):
@@ -76,7 +76,7 @@ def _read_run(run: Run, which: str) -> Stored:
     checkpoint = checkpoints.best(run) if which == "best" else checkpoints.latest(run, ("weights",))
     if checkpoint is None:
         raise InputError(f"{run.folder}: this run has no checkpoint yet")
-    step, thresholds = checkpoint.step, run.edge_thresholds(checkpoint.step)
+    step, thresholds = checkpoint.step, run.edge_thresholds().get(checkpoint.step)
     trained = Trained(run=run.record, step=step, stage=checkpoint.stage, edge_thresholds=thresholds)
     return Stored(
         trained, checkpoint.weights, run.best_path if which == "best" else run.checkpoint_path(step)

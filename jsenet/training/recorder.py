@@ -16,15 +16,20 @@ from jsenet.training.validation import Validation
 _log = logging.getLogger(__name__)
 
 
+_FEWEST_BATCHES, _MOST_BATCHES = 2, 60  # that set the edge thresholds
+
+
 class Recorder:
     """Carries on a run's records from a step."""
 
-    def __init__(self, run: Run, val_scenes: Sequence[Scene], step: int) -> None:
+    def __init__(
+        self, run: Run, scenes: Sequence[Scene], val_scenes: Sequence[Scene], step: int
+    ) -> None:
         assert run.record.point_budget
         watched = [scene for scene in val_scenes if scene.class_points.any()]
-        self.validation = None
-        if watched and run.config.validation_batches:
-            self.validation = Validation(watched, run.config, run.record.point_budget)
+        self.validates = bool(watched and run.config.validation_batches)
+        # Without validation scenes, the training scenes set the edge thresholds.
+        self.validation = Validation(watched or scenes, run.config, run.record.point_budget)
         self.training_log = Log(run.folder / "logs", "training", step)
         self.validation_log = Log(run.folder / "logs", "validation", step)
         try:
@@ -34,10 +39,13 @@ class Recorder:
 
     def validate(self, run: Run, checkpoint: Checkpoint, forward: Callable) -> None:
         """Keeps the weights as the best if no earlier ones had a higher mean of mIoU and mMF."""
-        if not self.validation:
+        if not self.validates:
             return
-        found = self.validation.score(forward)
-        scores = {name: score for name, score in found.items() if score is not None}
+        counts = self.validation.score(forward, run.config.validation_batches)
+        found = counts.summary([])
+        scores = {n: found[n] for n in ("miou", "overall_accuracy", "mmf") if found[n] is not None}
+        if "mmf" in scores:
+            run.save_edge_thresholds(checkpoint.step, counts.edge_thresholds())
         self.validation_log.add(checkpoint.step, checkpoint.stage, scores)
         figures = ", ".join(f"{MEANS[name]} {percent(score)}" for name, score in scores.items())
         _log.info("Step %d, validation: %s", checkpoint.step, figures)
@@ -45,6 +53,14 @@ class Recorder:
         if chosen and (mean := sum(chosen) / len(chosen)) > self._best:
             checkpoints.save_best(run, checkpoint, mean)
             self._best = mean
+
+    def find_edge_thresholds(self, run: Run, step: int, forward: Callable) -> None:
+        """At the end they get enough batches for rare classes; before it, a few if they have none."""
+        validation, is_last = self.validation, step == run.config.stages[-1].end
+        if is_last or step not in run.edge_thresholds():
+            whole = validation.cropper.batches_per_pass(validation.point_budget)
+            batches = min(2 * whole, _MOST_BATCHES) if is_last else _FEWEST_BATCHES
+            run.save_edge_thresholds(step, validation.score(forward, batches).edge_thresholds())
 
     def save(self, run: Run, checkpoint: Checkpoint) -> None:
         """The checkpoint comes last: whatever a kill leaves ahead of it is done again."""

@@ -68,7 +68,7 @@ class Trainer:
         else:
             self._start()
         cluster.require_same(self.step, f"{run.folder}: it has to be one folder for all workers")
-        self.recorder = Recorder(run, val_scenes, self.step) if cluster.is_chief else None
+        self.recorder = Recorder(run, scenes, val_scenes, self.step) if cluster.is_chief else None
 
     @property
     def config(self) -> Config:
@@ -175,7 +175,7 @@ class Trainer:
             ended = self.step == stage.end
             due = ended or (self.step % self.config.checkpoint_steps == 0 and not self._skipped)
             if due or stop:
-                self._save(stage, optimizer, forward if due else None)
+                self._save(stage, optimizer, forward, due)
             if ended or stop:
                 break
         return bool(stop)
@@ -212,7 +212,7 @@ class Trainer:
                 f"finite. Start a run with a lower learning_rate{kept}"
             )
 
-    def _save(self, stage: Stage, optimizer: Optimizer, forward: Callable | None) -> None:
+    def _save(self, stage: Stage, optimizer: Optimizer, forward: Callable, validate: bool) -> None:
         if not self.recorder:
             return
         checkpoint = Checkpoint(
@@ -224,6 +224,8 @@ class Trainer:
             seconds=self.clock(),
             replicas=self.cluster.replicas,
         )
-        if forward:
+        if validate:
             self.recorder.validate(self.run, checkpoint, forward)
+        if "edge_scores" in self.network.results:
+            self.recorder.find_edge_thresholds(self.run, self.step, forward)
         self.recorder.save(self.run, checkpoint)

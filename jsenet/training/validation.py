@@ -15,12 +15,13 @@ class Validation:
 
     def __init__(self, scenes: Sequence[Scene], config: Config, point_budget: int) -> None:
         self.cropper = cropper_of(scenes, config, most_points=point_budget, training=False)
-        sampler = self.cropper.sampler()
-        self.plans = [sampler.next_batch(point_budget) for _ in range(config.validation_batches)]
+        self.point_budget, self._sampler = point_budget, self.cropper.sampler()
 
-    def score(self, forward: Callable) -> dict[str, float | None]:
+    def score(self, forward: Callable, batches: int) -> Scores:
+        sampler = self._sampler.fork()
         scores = Scores(self.cropper.num_classes)
-        for number, regions in enumerate(self.plans):
+        for number in range(batches):
+            regions = sampler.next_batch(self.point_budget)
             rng = generator(self.cropper.config.seed, Purpose.VALIDATION, number)
             batch = self.cropper.batch(regions, rng)
             outputs = forward(*(batch[name] for name in INPUTS))
@@ -31,5 +32,4 @@ class Validation:
             if "edge_scores" in outputs:
                 edges = outputs["edge_scores"].numpy()
                 scores.edges.add(batch["edge_classes"][counted], edges[counted])
-        summary = scores.summary([])
-        return {name: summary[name] for name in ("miou", "overall_accuracy", "mmf")}
+        return scores

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from jsenet import InputError
 from jsenet.data.sources.demo import generate_room
 from jsenet.inference import model as model_module
+from jsenet.inference.stored import read_model
 from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors
 from tests.io.support import write_las
@@ -141,16 +142,19 @@ def test_one_file_for_each_class(predict, scan, expected, model, tmp_path):
         assert_array_equal(read_ply(path)["x"] if path.exists() else [], own[:, 0])
 
 
-def test_edge_points_pass_the_thresholds_of_the_test(predict, scan, expected, model, tmp_path):
+def test_edge_points_pass_their_thresholds(predict, scan, expected, model, tmp_path):
     predict(scan, "--output", tmp_path / "edges.ply", "--edges_only")
     edges = (expected.edge_scores >= np.array(model.trained.edge_thresholds, float)).any(axis=1)
     assert 0 < edges.mean() < 1
     assert_array_equal(read_ply(tmp_path / "edges.ply")["x"], POINTS[edges, 0])
 
 
-def test_edge_points_need_a_test_first(refused, scan, trained, tmp_path):
-    options = ["--run_dir", trained, "--output", tmp_path / "edges.ply", "--edges_only"]
-    assert "run jsenet test" in refused("predict", scan, *options)
+def test_training_sets_the_thresholds_and_a_test_leaves_them(trained, tested):
+    before, after = (run / "edge_thresholds.json" for run in (trained, tested))
+    assert before.read_bytes() == after.read_bytes()
+    for checkpoint in "last", "best":
+        thresholds = read_model(trained, checkpoint).trained.edge_thresholds
+        assert all(0 < threshold < 2 for threshold in thresholds)
 
 
 def test_a_bad_file_does_not_stop_the_rest(predict, tmp_path):

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 import jsenet
 from jsenet import checkpoints
+from jsenet.metrics import Scores
 from jsenet.run import Run
 from jsenet.training import trainer
 from tests.support import LIGHT, read_log, settings, small_disk
@@ -44,9 +45,8 @@ def test_out_of_memory_names_the_settings_and_they_can_be_lowered(train, refused
 
 def test_a_full_disk_loses_nothing_and_the_best_is_kept(train, tmp_path, cli, refused, monkeypatch):
     scores = iter([0.2, 0.5, 0.3, 0.4, 0.4])
-    monkeypatch.setattr(
-        "jsenet.training.validation.Validation.score", lambda *_: {"miou": next(scores)}
-    )
+    absent = {"overall_accuracy": None, "mmf": None}
+    monkeypatch.setattr(Scores, "summary", lambda *_: {"miou": next(scores), **absent})
     train += settings("checkpoint_steps=2 validation_batches=1")
     cli(*train, "--set=steps=6")
     before = {path: path.read_bytes() for path in tmp_path.glob("checkpoints/*")}
