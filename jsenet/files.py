@@ -104,6 +104,11 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
 
 
+def exclusive(path: Path) -> filelock.BaseFileLock:
+    """A lock for a short `with` block, which other processes wait for."""
+    return filelock.FileLock(path)
+
+
 @contextmanager
 def locked(folder: Path, refusal: str | None = None) -> Iterator[None]:
     """Keeps other writers out of a folder. If one is in it, waits, or fails with the `refusal`."""
@@ -147,7 +152,7 @@ def scratch_folder() -> Iterator[Path]:
     """
     parent = default_cache_dir() / "scratch"
     parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(parent / ".lock"):
+    with exclusive(parent / ".lock"):
         for other in filter(Path.is_dir, list(parent.iterdir())):
             with suppress(OSError), filelock.FileLock(other / ".lock", blocking=False):
                 shutil.rmtree(other)

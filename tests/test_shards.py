@@ -11,14 +11,14 @@ from jsenet.shards import Shard
 def test_shards_of_a_test_give_the_scores_of_the_whole(trained, rooms, tmp_path, cli):
     data = shutil.copytree(rooms, tmp_path / "data")
     shutil.copy(data / "train" / "room_0.ply", data / "val")
-    whole, split = (shutil.copytree(trained, tmp_path / name) for name in ("whole", "split"))
-    common = ["--dataset", data, "--cache_dir", tmp_path]
-    cli("test", "--run_dir", whole, *common)
-    assert "the 1 to come" in cli("test", "--run_dir", split, *common, "--shard", "1/2").out
-    assert [path.name for path in split.glob("test/*.*")] == ["room_2.ply"]
-    cli("test", "--run_dir", split, *common, "--shard", "0/2")
+    whole, split = tmp_path / "whole", tmp_path / "split"
+    common = ["--run_dir", trained, "--dataset", data, "--cache_dir", tmp_path]
+    cli("test", "--output", whole, *common)
+    assert "the 1 to come" in cli("test", "--output", split, *common, "--shard", "1/2").out
+    assert [path.name for path in split.glob("[!.]*.*")] == ["room_2.ply"]
+    cli("test", "--output", split, *common, "--shard", "0/2")
     for name in ("metrics.json", "room_0.ply", "room_2.ply"):
-        assert (split / "test" / name).read_bytes() == (whole / "test" / name).read_bytes()
+        assert (split / name).read_bytes() == (whole / name).read_bytes()
 
 
 def test_shards_of_another_job_are_not_added(tmp_path):

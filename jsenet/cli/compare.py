@@ -1,5 +1,7 @@
 """Print the scores of tested runs side by side.
 
+A run stands for its test/ folder. Name the folder of any other test to see that one.
+
 Example: jsenet compare runs/full runs/segmentation --classes
 """
 
@@ -13,6 +15,7 @@ from absl import flags
 from jsenet import metrics
 from jsenet.cli import options
 from jsenet.errors import InputError
+from jsenet.inference.result_folders import MAIN_FOLDER
 from jsenet.report.tables import MEANS, comma_separated, markdown, percent
 from jsenet.run import Run
 from jsenet.schema import check_version, read_table
@@ -24,32 +27,33 @@ def define(values: flags.FlagValues) -> None:
     options.switch(values, "pool", "add a row for all their points together, as for six folds")
 
 
-def _read_summary(run: Run) -> dict[str, Any]:
-    path = run.folder / "test" / "metrics.json"
+def _read_summary(folder: Path) -> dict[str, Any]:
+    """With the `folder` that it lies in."""
+    is_run = not (folder / "metrics.json").is_file()
+    path = (Run.open(folder).folder / MAIN_FOLDER if is_run else folder) / "metrics.json"
     if not path.is_file():
-        raise InputError(f"{run.folder}: it has no scores yet; run jsenet test on it")
+        raise InputError(f"{folder}: it has no scores in test/ yet; run jsenet test on it")
     summary = read_table(path)
     check_version(path, summary.get("version"), metrics.VERSION)
-    return summary
+    if "model" not in summary:  # Scores that version 0.2 stored lie in their run.
+        summary |= Run.open(path.resolve().parents[1]).config.model_dump(include={"model", "crops"})
+    return summary | {"folder": path.parent}
 
 
-def _scoring(run: Run, summary: dict[str, Any]) -> str:
-    return f" as published ({run.config.crops})" if summary.get("scoring") == "published" else ""
+def _scoring(summary: dict[str, Any]) -> str:
+    return f" as published ({summary['crops']})" if summary.get("scoring") == "published" else ""
 
 
-def _pooled(runs: Sequence[Run], summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _pooled(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Scores from the summed counts, which differ from the mean of the runs' scores."""
-    names = runs[0].record.classes.names
-    scorings = [_scoring(run, summary) for run, summary in zip(runs, summaries, strict=True)]
-    if len(set(scorings)) > 1:
+    first, names = summaries[0], list(summaries[0]["classes"])
+    if len(set(map(_scoring, summaries))) > 1:
         raise InputError("--pool needs runs that were scored in the same way")
-    scores = metrics.new_counts(
-        summaries[0].get("scoring", "all"), len(names), runs[0].config.crops
-    )
-    for run in runs:
-        if run.record.classes.names != names:
-            raise InputError(f"{run.folder}: its classes differ from those of {runs[0].folder}")
-        scores.add_saved(run.folder / "test" / "counts.npz")
+    scores = metrics.new_counts(first.get("scoring", "all"), len(names), first["crops"])
+    for own in summaries:
+        if list(own["classes"]) != names:
+            raise InputError(f"{own['folder']}: its classes differ from those of {first['folder']}")
+        scores.add_saved(own["folder"] / "counts.npz")
     scenes = Counter((s["dataset"], scene) for s in summaries for scene in s["scenes"])
     (_, scene), count = scenes.most_common(1)[0]
     if count > 1:
@@ -60,19 +64,18 @@ def _pooled(runs: Sequence[Run], summaries: Sequence[dict[str, Any]]) -> dict[st
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if not positional:
         raise InputError("name the runs to compare (see jsenet compare --help)")
-    runs = [Run.open(Path(argument)) for argument in positional]
-    summaries = [_read_summary(run) for run in runs]
+    summaries = [_read_summary(Path(argument)) for argument in positional]
     titles = [
         [
-            str(run.folder),
-            run.config.model,
+            str(Path(argument)),
+            s["model"],
             str(s["step"]),
-            f"{Path(s['dataset']).name} {s['split']}{_scoring(run, s)}",
+            f"{Path(s['dataset']).name} {s['split']}{_scoring(s)}",
         ]
-        for run, s in zip(runs, summaries, strict=True)
+        for argument, s in zip(positional, summaries, strict=True)
     ]
     if values.pool:
-        summaries.append(_pooled(runs, summaries))
+        summaries.append(_pooled(summaries))
         titles.append(["pooled", "", "", ""])
 
     figures = [{title: summary.get(key) for key, title in MEANS.items()} for summary in summaries]

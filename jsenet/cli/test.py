@@ -1,6 +1,7 @@
 """Vote on a split, score it, and write its labelled points.
 
-Writes metrics.json, report.html and <scene>.ply into the run's test/ folder.
+Writes metrics.json, report.html and <scene>.ply into the run's test/ folder. A test of other data,
+or with other options, gets a folder of its own beside that.
 
 Example: jsenet test --run_dir runs/first --votes 5
 """
@@ -15,6 +16,7 @@ from jsenet.config import Config
 from jsenet.data.feature_scales import require_as_trained
 from jsenet.data.sources import SPLITS, Dataset, Scan
 from jsenet.errors import InputError
+from jsenet.inference.result_folders import claim_given, claim_in_run
 from jsenet.inference.stored import read_model
 from jsenet.report.tables import class_rows, mean_rows, table
 from jsenet.run import Run
@@ -23,6 +25,7 @@ from jsenet.shards import Shard
 
 def define(values: flags.FlagValues) -> None:
     options.text(values, "run_dir", "the run (default: the newest under runs/)")
+    options.text(values, "output", "a new folder for the results (default: one in the run)")
     options.define_dataset(values)
     options.choice(values, "split", SPLITS, "train, val or test (default: test, or else val)")
     options.votes(values, "the run's")
@@ -31,6 +34,10 @@ def define(values: flags.FlagValues) -> None:
         values, "scoring", ["all", "published"], "all points (default), or as PS2-Net's paper"
     )
     options.shard(values, "scenes")
+
+
+def _default_split(data: Dataset, config: Config) -> str | None:
+    return next((split for split in data.scored_splits if data.scans(split, config)), None)
 
 
 def _find_split(data: Dataset, wanted: str | None, config: Config) -> tuple[str, list[Scan]]:
@@ -56,9 +63,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if scoring == "published" and not config.full_resolution:
         raise InputError(f"{trained.folder}: --scoring published needs the preset p1, p2 or p3")
     split, scans = _find_split(data, values.split, config)
-    output, votes = trained.folder / "test", values.votes or config.votes
-    sources = [path for scan in scans for path in scan.sources]
-    files.require_distinct((output / f"{scan.name}.ply" for scan in scans), sources)
+    votes = values.votes or config.votes
 
     from jsenet import ops
     from jsenet.data.prepare import TileSettings, prepare
@@ -77,8 +82,6 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     settings = TileSettings.of(config, len(data.classes))
     scenes = prepare(shard.of(scans), settings, options.cache_dir(values))
     require_as_trained(scenes, config.extra_features, model.feature_scales)
-    print(f"Testing {trained.folder} at step {model.step} on the {split} split", flush=True)
-    tester.test(scenes, votes, output)
 
     test = {
         "dataset": data.name,
@@ -90,6 +93,19 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         "edge_radius": config.edge_radius,
         "scoring": scoring,
     }
+    if given := options.path(values.output):
+        output = claim_given(given, test, trained.folder)
+    else:
+        on_own_data = trained.record.dataset in (None, data.name)
+        usual = (votes, scoring, values.checkpoint) == (config.votes, "all", "last")
+        is_default = usual and data.name == trained.record.dataset
+        is_default = is_default and split == _default_split(data, config)
+        output = claim_in_run(trained.folder, test, on_own_data, is_default)
+    sources = [path for scan in scans for path in scan.sources]
+    files.require_distinct((output / f"{scan.name}.ply" for scan in scans), sources)
+    print(f"Testing {trained.folder} at step {model.step} on the {split} split", flush=True)
+    tester.test(scenes, votes, output)
+
     job = files.fingerprint(test, sources)
     if missing := shard.join(tester.scores, output / "shards", job):
         print(f"This shard is done. The last of the {missing} to come writes the scores.")
@@ -99,6 +115,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         "version": metrics.VERSION,
         **tester.scores.summary(model.classes.names),
         "ids": tester.ids.tolist(),
+        "model": config.model,
+        "crops": config.crops,
         **test,
     }
     tester.scores.save(output / "counts.npz")

@@ -55,7 +55,7 @@ class Recorder:
             self._best = mean
 
     def find_edge_thresholds(self, run: Run, step: int, forward: Callable) -> None:
-        """At the end they get enough batches for rare classes; before it, a few if they have none."""
+        """The last step gets enough batches for rare classes. Others get a few, if need be."""
         validation, is_last = self.validation, step == run.config.stages[-1].end
         if is_last or step not in run.edge_thresholds():
             whole = validation.cropper.batches_per_pass(validation.point_budget)

@@ -114,10 +114,11 @@ def test_one_stream_trains_scores_and_submits(root, tmp_path, cli, refused):
     assert "edge" not in read_ply(run / "test" / "scene0001_00.ply").dtype.names
 
     assert "no scores" in cli("test", "--run_dir", run, *cache, "--split", "test").out
-    text = (run / "test" / "submission" / "scene0707_00.txt").read_text()
+    (folder,) = run.glob("test-ScanNet-test-*")
+    text = (folder / "submission" / "scene0707_00.txt").read_text()
     assert len(text.split()) == 300
     assert set(map(int, text.split())) <= set(CLASSES.ids)
-    with zipfile.ZipFile(run / "test" / "submission.zip") as archive:
+    with zipfile.ZipFile(folder / "submission.zip") as archive:
         assert [archive.read(name).decode() for name in archive.namelist()] == [text]
 
     bare = tmp_path / "bare.xyz"

@@ -1,7 +1,6 @@
 """PS2-Net through every command."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -16,8 +15,8 @@ from tests.support import ROOM_IDS, SHARED, needs_shared, read_ply, settings
 SMALL = settings("model=ps2net width=8 block_points=256 validation_batches=1")
 
 
-def scores_of(run):
-    return json.loads((run / "test" / "metrics.json").read_text())
+def scores_of(run, test="test"):
+    return json.loads((run / test / "metrics.json").read_text())
 
 
 def test_quick_learns_and_labels(rooms, cache_dir, tmp_path, cli, refused):
@@ -46,16 +45,16 @@ def test_p2_scores_both_ways_and_folds_pool(rooms, cache_dir, tmp_path, cli, ref
     assert jsenet.load(run).config.steps_per_epoch > 20  # one pass over the samples
     cli("test", *common)
     assert set(read_ply(run / "test" / "room_2.ply")["label"]) <= set(ROOM_IDS)
-    every = shutil.copytree(run, tmp_path / "every")
 
     assert "voxel accuracy" in cli("test", *common, "--scoring", "published").out
-    counts = np.load(run / "test" / "counts.npz")["confusion"]
+    (published,) = run.glob("test-*")
+    counts = np.load(published / "counts.npz")["confusion"]
     assert counts.sum() == len(read_ply(rooms / "val" / "room_2.ply"))
-    assert (scores_of(run)["scoring"], scores_of(every)["scoring"]) == ("published", "all")
-    lines = cli("compare", run, "--pool").out.splitlines()
+    assert (scores_of(run, published)["scoring"], scores_of(run)["scoring"]) == ("published", "all")
+    lines = cli("compare", published, "--pool").out.splitlines()
     assert "as published (p2)" in lines[2]
     assert lines[2].split("|")[5:] == lines[3].split("|")[5:]
-    assert "scored in the same way" in refused("compare", run, every, "--pool")
+    assert "scored in the same way" in refused("compare", run, published, "--pool")
 
 
 @needs_shared

@@ -119,5 +119,7 @@ def test_a_split_without_labels_is_labelled_and_not_scored(run, rooms, tmp_path,
     printed = cli("test", "--dataset", "new", "--cache_dir", tmp_path)
 
     assert "no scores" in printed.out
-    assert json.loads((run / "test" / "metrics.json").read_text())["miou"] is None
-    assert_array_equal(np.flatnonzero(read_ply(run / "test" / "a.ply")["label"] < 0), [5])
+    (folder,) = run.glob("test*")
+    assert folder.name.startswith("test-new-test-step160-")
+    assert json.loads((folder / "metrics.json").read_text())["miou"] is None
+    assert_array_equal(np.flatnonzero(read_ply(folder / "a.ply")["label"] < 0), [5])
