@@ -1,5 +1,6 @@
 import logging
 import os
+import random
 import shutil
 
 import pytest
@@ -32,6 +33,12 @@ def _plain_logging():
     """The command line takes the log over; caplog needs it back."""
     log = logging.getLogger("jsenet")
     log.handlers, log.propagate = [], True
+
+
+@pytest.fixture(autouse=True)
+def _seeded_weights():
+    """Keras draws the seeds of its initialisers from Python's generator."""
+    random.seed(0)
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def test_logits_loss_and_gradient_norms_are_the_references(path, mode, logits, n
 
 @pytest.mark.parametrize("variant", ["", "_no_netvlad", "_no_edgeconv", "_no_local"])
 def test_order_and_company_do_not_matter_and_every_weight_learns(variant):
-    network = build(width=4, variant=f"ps2net{variant}")
+    network = build(width=8, variant=f"ps2net{variant}")
     order = np.random.default_rng(0).permutation(256)
     alone = {"points": ROWS[order, :3], "features": ROWS[order, 3:], "lengths": np.int32([256])}
     uneven = {**INPUTS, "lengths": np.int32([256, 3, 0, 253])}
