@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-_BIN = 0.04  # metres, as are the next four
+BIN = 0.04  # metres, as are the next five
+COARSEST_GRID = 0.2  # On a coarser one, a floor is no peak.
 _THICKNESS = 0.07  # A floor's own points may lie this far below it.
 _LOWEST_STOREY = 2.0
-_HEADROOM = 1.7  # Above a floor, walls go on for at least this far.
+HEADROOM = 1.7  # Above a floor, walls go on for at least this far.
 _SLAB = 0.55  # A ceiling and the floor above it are usually closer than this; a table is further.
 
 
@@ -32,14 +33,14 @@ def find_floors(z: np.ndarray, grid_size: float) -> np.ndarray:
     one with walls standing on it. Without any, as outdoors, the lowest hundredth is the floor.
     """
     lowest = float(np.percentile(z, 1))
-    if grid_size > 0.2:
+    if grid_size > COARSEST_GRID:
         return np.array([lowest])
-    size = max(_BIN, grid_size)
+    size = max(BIN, grid_size)
     start = float(z.min()) - 1.5 * size
     counts = np.bincount(((z - start) / size).astype(np.int32), minlength=3)
     counts = np.pad(counts, (0, 2))
     areas = ndimage.uniform_filter1d(counts.astype(float), 3, mode="constant")
-    lowest_storey, headroom, slab = (round(d / size) for d in (_LOWEST_STOREY, _HEADROOM, _SLAB))
+    lowest_storey, headroom, slab = (round(d / size) for d in (_LOWEST_STOREY, HEADROOM, _SLAB))
     walls = ndimage.median_filter(areas, headroom, mode="constant")
     crests = areas == ndimage.maximum_filter1d(areas, 3)
     peaks = np.flatnonzero(crests & (areas > 0.25 * areas.max()) & (areas > 2.5 * walls))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 from jsenet import ops
 from jsenet.classes import UNLABELLED
@@ -13,6 +14,7 @@ from jsenet.data import tiles
 from jsenet.data.floors import find_floors
 from jsenet.data.scene import CELL_VOXELS
 from jsenet.data.tiles import Fields
+from jsenet.ops.geometry import Subsampled
 
 
 class TileSettings(NamedTuple):
@@ -37,6 +39,12 @@ def with_edges(fields: Fields, settings: TileSettings) -> Fields:
     return {**fields, **{name: bits.numpy() for name, bits in edges._asdict().items()}}
 
 
+def mean_of_known(values: tf.Tensor, grid: Subsampled) -> tf.Tensor:
+    """Each voxel's mean of the finite `values` (N, E), and NaN where it has none."""
+    known = tf.math.is_finite(values)
+    return ops.voxel_mean(tf.where(known, values, 0), grid) / ops.voxel_mean(known, grid)
+
+
 def subsample(fields: Fields, size: float, unlabelled_points_vote: bool = True) -> Fields:
     """The barycentres, with mean `colors` and `extras`, and majority `labels` and edge bits."""
     grid = ops.grid_subsample(fields["points"], [len(fields["points"])], size)
@@ -50,11 +58,7 @@ def subsample(fields: Fields, size: float, unlabelled_points_vote: bool = True) 
         "labels": labels.numpy().astype(np.int16),
     }
     if "extras" in fields:
-        known = np.isfinite(fields["extras"])
-        sums, counts = (
-            ops.voxel_mean(v, grid) for v in (np.where(known, fields["extras"], 0), known)
-        )
-        result["extras"] = (sums / counts).numpy()
+        result["extras"] = mean_of_known(fields["extras"], grid).numpy()
     if "is_edge" in fields:
         # Few points are edges, so only those are counted.
         rows = np.flatnonzero(fields["is_edge"])

@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 
 # Beyond this many voxels from the origin, float32 is coarser than a thirtieth of a voxel.
 _MOST_VOXELS = 2**18
+ORIGIN_SAMPLES = 1000  # The origin is the median of about so many points.
+ORIGIN_SHIFT = 0.00917  # voxels from there, so that round coordinates lie on no voxel's border
 _MOST_THREADS = 4  # Each holds a room or a sampled mesh in memory.
 
 
@@ -116,10 +118,11 @@ class _Builder:
             self.facts[name] = self.facts.get(name, 0) + value
 
     def _choose_origin(self, points: np.ndarray) -> np.ndarray:
-        middle = np.percentile(points[:: len(points) // 1000 + 1], 50, axis=0, method="lower")
+        middle = np.percentile(
+            points[:: len(points) // ORIGIN_SAMPLES + 1], 50, axis=0, method="lower"
+        )
         if self.scan.anchored:
-            # A little off the point, so that round coordinates do not lie on the voxels' borders.
-            return middle + 0.00917 * self.settings.grid_size
+            return middle + ORIGIN_SHIFT * self.settings.grid_size
         # At the paper's grid this is 100 m, so a scan near zero keeps its coordinates as they are.
         step = 2500 * self.settings.grid_size
         return np.round(middle / step) * step

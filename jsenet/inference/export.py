@@ -8,12 +8,16 @@ import numpy as np
 import tensorflow as tf
 
 from jsenet import files, ops
+from jsenet.data.floors import heights
+from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.demo import generate_room
+from jsenet.data.spheres.cropper import sphere_features
+from jsenet.data.tiles import Fields
 from jsenet.errors import InputError
 from jsenet.inference import room
-from jsenet.inference.model import Model
+from jsenet.inference.model import Model, file_of_arrays
+from jsenet.inference.projection import Nearest
 from jsenet.inference.stored import EXPORT_ASSET, ExportRecord
-from jsenet.models.network import Tensors
 
 TOLERANCE = 1e-4
 
@@ -23,31 +27,56 @@ def _signatures(model: Model) -> dict[str, Any]:
     return {"serving_default": forward} | room.signatures(model, forward)
 
 
+def _test_room(model: Model) -> dict[str, np.ndarray]:
+    """A generated room, as the signature `room` takes it. Some of its values are missing."""
+    cloud, rng = generate_room(0, density=300), np.random.default_rng(0)
+    assert cloud.colors is not None
+    raw = {"points": cloud.points * (model.config.grid_size / 0.08), "colors": cloud.colors}
+    raw["points"][::1000] = np.nan
+    if scales := list(model.feature_scales.values()):
+        means, deviations, _ = np.transpose(scales)
+        fields = rng.normal(means, deviations, (len(cloud.points), len(scales)))
+        raw["fields"] = np.where(rng.random(fields.shape) < 0.2, np.nan, fields).astype(np.float32)
+    return raw
+
+
+def _as_predict_sees(model: Model, raw: dict[str, np.ndarray]) -> tuple[Fields, np.ndarray]:
+    """The room's whole grid as one crop, and each point's row in it."""
+    config = model.config
+    fields = dict(zip(config.extra_features, raw.get("fields", np.empty(0)).T, strict=True))
+    scan = model.source_of(file_of_arrays(raw["points"], raw["colors"], fields))
+    with files.scratch_folder() as folder:
+        settings = TileSettings.of(config, len(model.classes))
+        (scene,) = prepare([scan.scan(config.grid_size)], settings, folder)
+        grid = scene.grid.read(["points", "colors", *["extras"] * bool(fields)])
+        rows = Nearest(scene).rows
+    points = grid["points"]
+    features = sphere_features(grid["colors"] / 255, heights(points, scene.floors[:1]), config)
+    columns = np.column_stack([*features, grid.get("extras", points[:, :0])])
+    lengths = np.array([len(points)], np.int32)
+    return {"points": points, "features": columns.astype(np.float32), "lengths": lengths}, rows
+
+
 def _largest_difference(model: Model, folder: Path) -> float:
     """Between the run and each signature of the saved files, on a generated room."""
-    loaded, config = tf.saved_model.load(str(folder)).signatures, model.config
-    cloud = generate_room(0, density=300)
-    raw = {"points": cloud.points * (config.grid_size / 0.08), "colors": cloud.colors}
-    if config.extra_features:
-        raw["fields"] = np.full((len(cloud.points), len(config.extra_features)), np.nan, np.float32)
-    raw = {name: tf.constant(values) for name, values in raw.items()}
-
-    def difference(given: dict[str, Any], signature: str, inputs: Tensors, rows: Any) -> float:
-        outputs = loaded[signature](**given)
-        expected = model.forward(**inputs).items()
-        return np.max([np.abs(outputs[name] - values[rows]) for name, values in expected])
-
-    crops = {
-        "points": tf.cast(raw["points"][::8], tf.float32),
-        "features": tf.random.stateless_uniform(
-            (len(raw["points"][::8]), config.feature_count), (0, 0)
-        ),
-        "lengths": tf.shape(raw["points"][::8])[:1],
-    }
-    differences = [difference(crops, "serving_default", crops, ...)]
+    loaded, raw = tf.saved_model.load(str(folder)).signatures, _test_room(model)
     if "room" in loaded:
-        differences.append(difference(raw, "room", *room.inputs_of(config, **raw)))
-    return float(np.max(differences))
+        crops, rows = _as_predict_sees(model, raw)
+    else:
+        points = raw["points"][1::8].astype(np.float32)
+        features = np.random.default_rng(0).random((len(points), model.config.feature_count), "f4")
+        crops = {"points": points, "features": features, "lengths": np.array([len(points)], "i4")}
+    expected = model.forward(**crops)
+    served = loaded["serving_default"](**tf.nest.map_structure(tf.constant, crops))
+    differences = [np.abs(served[name] - values) for name, values in expected.items()]
+    if "room" in loaded:
+        served = loaded["room"](**tf.nest.map_structure(tf.constant, raw))
+        for name, values in expected.items():
+            is_missing = np.isnan(served[name])
+            differences.append(
+                np.where(rows[:, None] < 0, ~is_missing, served[name] - values[rows])
+            )
+    return float(np.max([np.abs(own).max() for own in differences]))
 
 
 def export(model: Model, output: Path, native: bool) -> float:

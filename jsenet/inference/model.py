@@ -43,6 +43,24 @@ class Prediction:
     edge_scores: np.ndarray | None  # (N, K) float32, in 0..2
 
 
+def file_of_arrays(
+    points: ArrayLike, colors: ArrayLike | None, fields: Mapping[str, ArrayLike] | None
+) -> PointFile:
+    points = np.asarray(points)
+    columns: dict[str, np.ndarray] = {}
+    for names, values in ("xyz", points), (("red", "green", "blue"), colors):
+        if values is not None:
+            if np.shape(values) != (len(points), 3):
+                name = "points" if values is points else "colors"
+                raise InputError(f"{name} must have shape (N, 3), not {np.shape(values)}")
+            columns |= dict(zip(names, np.transpose(values), strict=True))
+    for name, values in (fields or {}).items():
+        if np.shape(values) != (len(points),):
+            raise InputError(f"the field '{name}' must have shape (N,), not {np.shape(values)}")
+        columns[name] = np.asarray(values)
+    return PointFile(Path("points"), records_of(columns), Metadata(units=(1, 1)))
+
+
 class Model:
     """The network of a run or an export, with its weights.
 
@@ -98,19 +116,7 @@ class Model:
             votes: how many crops see each point, at the least.
             fields: (N,) values for each of the model's `extra_features`, by name.
         """
-        points = np.asarray(points)
-        columns: dict[str, np.ndarray] = {}
-        for names, values in ("xyz", points), (("red", "green", "blue"), colors):
-            if values is not None:
-                if np.shape(values) != (len(points), 3):
-                    name = "points" if values is points else "colors"
-                    raise InputError(f"{name} must have shape (N, 3), not {np.shape(values)}")
-                columns |= dict(zip(names, np.transpose(values), strict=True))
-        for name, values in (fields or {}).items():
-            if np.shape(values) != (len(points),):
-                raise InputError(f"the field '{name}' must have shape (N,), not {np.shape(values)}")
-            columns[name] = np.asarray(values)
-        file = PointFile(Path("points"), records_of(columns), Metadata(units=(1, 1)))
+        file = file_of_arrays(points, colors, fields)
         with self.voting(self.source_of(file), votes) as (nearest, results):
             outputs = results_at(results, nearest.rows)
         labels = summarise(outputs, np.array(self.classes.ids)).get("label")

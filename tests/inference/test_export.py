@@ -4,12 +4,18 @@ import sys
 
 import numpy as np
 import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jsenet
 from jsenet.cli import main
+from jsenet.data.floors import find_floors
 from jsenet.data.sources.demo import generate_room
-from tests.support import ROOM_IDS
+from jsenet.inference import room as room_module
+from jsenet.inference.export import export
+from tests.support import ROOM_IDS, seeds
 
 PLAIN_TENSORFLOW = """
 import sys
@@ -65,3 +71,23 @@ def test_native_keeps_the_fast_ops(exported, tested, tmp_path, cli, refused):
     assert b"JsenetKpconv" in (tmp_path / "fast" / "saved_model.pb").read_bytes()
     assert b"Jsenet" not in (exported / "saved_model.pb").read_bytes()
     assert "not empty" in refused("export", "--run_dir", tested, "--output", tmp_path / "fast")
+
+
+@given(
+    seeds, st.sampled_from([0.02, 0.04, 0.1, 0.3]), st.booleans(), st.sampled_from([0, 50, 9000])
+)
+def test_the_graph_finds_the_floor_that_predict_finds(seed, grid_size, has_floor, strays):
+    rng = np.random.default_rng(seed)
+    levels = [rng.normal(z, 0.01, 3000) for z in (0, 2.7) if has_floor]
+    z = np.concatenate([*levels, rng.uniform(0, 2.7, 4000), rng.uniform(-3, 0, strays)]).astype(
+        "f4"
+    )
+    found = room_module._floor(tf.constant(z), grid_size)
+    assert float(found) == pytest.approx(find_floors(z, grid_size)[0], abs=1e-6)
+
+
+def test_a_room_that_is_prepared_otherwise_than_by_predict_is_refused(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(room_module, "ORIGIN_SHIFT", 0.3)
+    with pytest.raises(jsenet.InputError, match="differs from the run"):
+        export(model, tmp_path / "export", native=True)
+    assert not list(tmp_path.iterdir())
