@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="jsenet",
-    version="0.2.0",
+    version="0.3.0",
     description="JSENet in TensorFlow 2: classes and their edges for 3D point clouds",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
