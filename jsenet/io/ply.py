@@ -17,6 +17,7 @@ from jsenet.io.metadata import Metadata, other_comments
 from jsenet.io.records import find, flat_columns, records_of
 from jsenet.io.surface import Patch, read_texture
 
+_LONGEST_HEADER = 2**20  # bytes
 _CORNER_LISTS = ("vertex_indices", "vertex_index")
 _TRIANGLES = {"face": {**dict.fromkeys(_CORNER_LISTS, 3), "texcoord": 6}}
 _TEXTURE_COORDINATES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
@@ -29,23 +30,38 @@ def _joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(lists), np.array([len(own) for own in lists])
 
 
+class _AsciiHeader(io.BufferedReader):
+    """Programs write any letters into comments, and plyfile refuses them. It gets underscores."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self.header = super().read(_LONGEST_HEADER).partition(b"end_header")[0]
+        self.seek(0)
+
+    def read(self, size: int | None = -1) -> bytes:
+        is_header, data = self.tell() < len(self.header), super().read(size)
+        return re.sub(rb"[\x80-\xff]", b"_", data) if is_header else data
+
+
 class Reader(PointFile):
     def __init__(self, path: Path) -> None:
-        with parsing(path, "a PLY file"):
+        with parsing(path, "a PLY file"), _AsciiHeader(path) as stream:
+            header = stream.header.decode(errors="replace")
             try:
                 # Knowing that the faces are triangles makes a mesh a hundred times faster to read.
-                self.ply = PlyData.read(path, known_list_len=_TRIANGLES)
+                self.ply = PlyData.read(stream, known_list_len=_TRIANGLES)
             except PlyElementParseError as error:
                 if error.element.name != "face":
                     raise
-                self.ply = PlyData.read(path)
+                with _AsciiHeader(path) as again:
+                    self.ply = PlyData.read(again)
         if "vertex" not in self.ply:
             raise InputError(f"{path}: this PLY file has no vertex element")
         vertices = self.ply["vertex"].data
         self._offset = getattr(vertices, "offset", None)
         self._faces = self.ply["face"].data if "face" in self.ply else np.zeros(0, [])
         self.is_mesh = bool(len(self._faces) and find(self._faces.dtype, _CORNER_LISTS))
-        self._comments = [*self.ply.comments, *self.ply["vertex"].comments, *self.ply.obj_info]
+        self._comments = re.findall(r"[\r\n](?:comment|obj_info) +([^\r\n]*\S)", header)
         super().__init__(path, vertices, Metadata.from_comments(self._comments))
 
     def read(self, begin: int, end: int) -> np.ndarray:

@@ -233,3 +233,16 @@ def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, suffix):
         save(tmp_path / f"a{suffix}")
     assert raised.value.errno == errno.EFBIG
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("text", [True, False])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_ply_comment_may_have_any_letters(tmp_path, text, encoding):
+    records = np.array([(1.5, -2, 200)], [("x", "f4"), ("y", "f4"), ("z", "u1")])
+    path, comments = tmp_path / "a.ply", ["NAME", "units ft"]
+    plyfile.PlyData(
+        [plyfile.PlyElement.describe(records, "vertex")], text, comments=comments
+    ).write(path)
+    path.write_bytes(path.read_bytes().replace(b"NAME", "Küche".encode(encoding)))
+    file = open_points(path)
+    assert (file.read(0, 1).tolist(), file.metadata.units) == ([(1.5, -2, 200)], (0.3048, 0.3048))
