@@ -96,3 +96,12 @@ def test_a_row_of_units_is_no_point_and_an_empty_cell_keeps_its_row(tmp_path, se
     text = "x,y,z,height\nm,m,m,\n1.1,2,3,0\n,2,3,0\n1.3,2,3,0\n".replace(",", separator)
     file, records = read(tmp_path, text)
     assert_array_equal(file.positions(records), [[1.1, 2, 3], [np.nan, 2, 3], [1.3, 2, 3]])
+
+
+@pytest.mark.parametrize("separator", [",", ", ", "; ", " "])
+def test_units_in_the_header_are_found_between_any_separators(tmp_path, separator):
+    lines = [["x (ft)", "y (ft)", "z (ft)"], ROWS[0][:3]]
+    file, records = read(tmp_path, "\n".join(map(separator.join, lines)))
+    assert (file.metadata.units, records.tolist()) == ((0.3048, 0.3048), [(1.5, -2.25, 3)])
+    with pytest.raises(InputError, match="a header line, but no points"):
+        read(tmp_path, separator.join(lines[0]))

@@ -99,6 +99,8 @@ def find_layout(path: Path) -> Layout:
         lines = [line.strip("\r\n ") for line in itertools.islice(stream, _HEAD_LINES)]
     filled = [number for number, line in enumerate(lines) if line.strip(" ,;\t")]
     for number, separator in itertools.product(filled, ";\t ,"):
+        if separator == " " and re.search(r"[)\]],", lines[number]):
+            continue  # as in "x (ft), y (ft), z (ft)"
         cells = [cell for cell in _split(lines[number], separator) if cell]
         header = _header(path, _split(lines[number].lstrip("/# "), separator))
         if header or (len(cells) >= 3 and all(NUMBER.fullmatch(c) and c[-1] != "," for c in cells)):
@@ -117,6 +119,8 @@ def find_layout(path: Path) -> Layout:
         row = {name.lower(): cell for name, cell in zip(names, below, strict=False)}
         if all(stated := [_metres(path, row.get(axis, "")) for axis in "xyz"]):
             first, by_axis = second, stated
+        if first == len(lines) < _HEAD_LINES:
+            raise InputError(f"{path}: it has a header line, but no points")
     else:
         first = number
         for earlier in (n for n in plain[::-1] if n < number):
