@@ -14,10 +14,11 @@ from jsenet.cli import main
 from jsenet.config import Config
 from jsenet.models.jsenet.original import original_names
 from jsenet.training.optimizer import Optimizer
-from jsenet.training.step import losses
+from jsenet.training.step import losses, trace_step
 from tests.support import REFERENCE
 
 INPUTS = ("points", "features", "lengths")
+TARGETS = ("labels", "edge_classes", "is_edge")
 
 
 @pytest.fixture(scope="module", params=["s3dis", "scannet"])
@@ -108,3 +109,16 @@ def test_losses_and_gradient_norms(backend, network, case, folder):
     assert set(trainable) == {name for name, norm in norms.items() if norm}
     for name, gradient in tape.gradient(terms["total"], trainable).items():
         assert_allclose(tf.norm(gradient), float(norms[name]), rtol=1e-2, atol=1e-3, err_msg=name)
+
+
+@pytest.mark.parametrize("folder", [REFERENCE / "jsenet" / "s3dis"], ids=["s3dis"], scope="module")
+def test_five_training_steps(network, case):
+    """The rate falls on the way, which tells TensorFlow 1's momentum from that of Keras."""
+    batch = {name: tf.constant(case[name]) for name in (*INPUTS, *TARGETS)}
+    signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, batch)
+    step = trace_step(
+        network, Optimizer(Config(), network), signature, tf.distribute.get_strategy()
+    )
+    rates = [0.01, 0.01, 0.002, 0.002, 0.002]
+    totals = [step([batch], rate, True, tf.zeros(2)).losses["total"] for rate in rates]
+    assert_allclose(totals, [162.84001, 95.27991, 70.54349, 67.12402, 63.22316], rtol=1e-4)
