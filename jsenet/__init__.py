@@ -7,7 +7,7 @@ TensorFlow starts when one of them is first used.
 import importlib
 from typing import Any
 
-from jsenet.errors import InputError
+from jsenet.utils.errors import InputError
 
 __all__ = ["InputError", "layers", "load", "ops"]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jsenet.errors import InputError, did_you_mean
+from jsenet.utils.errors import InputError, did_you_mean
 from jsenet.variants import PS2_VARIANTS
 
 Settings = dict[str, Any]

@@ -10,10 +10,10 @@ import plyfile
 import pytest
 from hypothesis import strategies as st
 
-from jsenet import checkpoints
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Cloud, Scan, demo
-from jsenet.run import Run
+from jsenet.runs import checkpoints
+from jsenet.runs.run import Run
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "tests" / "reference"

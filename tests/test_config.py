@@ -3,7 +3,7 @@ import re
 import pytest
 
 from jsenet import InputError, presets
-from jsenet.config import Config, parse_assignments
+from jsenet.settings.config import Config, parse_assignments
 from jsenet.training.schedule import learning_rate
 from tests.support import ROOT
 

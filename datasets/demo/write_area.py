@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
-from jsenet import files
 from jsenet.data.sources.demo import CLASSES, LARGEST_ROOM, generate_room
-from jsenet.progress import progress
+from jsenet.utils import files
+from jsenet.utils.progress import progress
 
 OUTPUT = flags.DEFINE_string("output", None, "the area's folder, which is new", required=True)
 POINTS = flags.DEFINE_integer("points", 30_000_000, "rooms are added until there are this many")

@@ -18,12 +18,12 @@ from jsenet.benchmark.inputs import (
     with_crops,
 )
 from jsenet.benchmark.published_ps2net import PublishedPS2Net
-from jsenet.config import Config
 from jsenet.data.crops import INPUTS, TARGETS
 from jsenet.data.sources import demo
 from jsenet.layers import BuildPyramid
 from jsenet.models import JSENet, Network, PS2Net
 from jsenet.models.ps2net import NEIGHBORS
+from jsenet.settings.config import Config
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import trace_step
 

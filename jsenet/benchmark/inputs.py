@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jsenet.errors import InputError
+from jsenet.utils.errors import InputError
 
 GRID_SIZE = 0.04
 EDGE_RADIUS = 0.02

@@ -14,8 +14,8 @@ from types import ModuleType
 from absl import flags
 from tqdm import tqdm
 
-from jsenet.errors import InputError, did_you_mean
-from jsenet.report.tables import printable
+from jsenet.utils.errors import InputError, did_you_mean
+from jsenet.utils.text import printable
 
 COMMANDS = {
     "prepare": "prepare",

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from jsenet import files
 from jsenet.benchmark.inputs import read_batch
 from jsenet.cli import options
-from jsenet.errors import InputError
-from jsenet.progress import progress
 from jsenet.report.tables import table
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.progress import progress
 
 
 class _Case(NamedTuple):

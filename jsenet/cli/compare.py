@@ -12,13 +12,13 @@ from typing import Any
 
 from absl import flags
 
-from jsenet import metrics
 from jsenet.cli import options
-from jsenet.errors import InputError
-from jsenet.inference.result_folders import MAIN_FOLDER
+from jsenet.evaluation.result_folders import MAIN_FOLDER
+from jsenet.metrics import scores as metrics
 from jsenet.report.tables import MEANS, comma_separated, markdown, percent
-from jsenet.run import Run
-from jsenet.schema import check_version, read_table
+from jsenet.runs.run import Run
+from jsenet.utils.errors import InputError
+from jsenet.utils.schema import check_version, read_table
 
 
 def define(values: flags.FlagValues) -> None:

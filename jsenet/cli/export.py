@@ -12,8 +12,8 @@ from pathlib import Path
 from absl import flags
 
 from jsenet.cli import options
-from jsenet.inference.stored import read_model, read_record
-from jsenet.run import require_unused
+from jsenet.runs.run import require_unused
+from jsenet.runs.stored import read_model, read_record
 
 
 def define(values: flags.FlagValues) -> None:

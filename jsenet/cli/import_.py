@@ -14,8 +14,8 @@ from absl import flags
 
 from jsenet.cli import options
 from jsenet.data.sources import SPLITS
-from jsenet.errors import InputError
-from jsenet.run import Run, RunRecord, require_unused, writing
+from jsenet.runs.run import Run, RunRecord, require_unused, writing
+from jsenet.utils.errors import InputError
 
 # Those of the reference cases. Dense indoor scans calibrate to about these.
 _DEFAULT_LIMITS = (26, 31, 34, 33, 30)
@@ -43,9 +43,9 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     limits = _parse_limits(values.neighbor_limits) if values.neighbor_limits else None
     data = options.dataset(values) if values.dataset else None
 
-    from jsenet import checkpoints
     from jsenet.data.croppers import cropper_of
     from jsenet.data.prepare import TileSettings, prepare
+    from jsenet.runs import checkpoints
     from jsenet.training.importer import OriginalResults
 
     original = OriginalResults(Path(positional[0]))

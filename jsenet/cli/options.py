@@ -6,13 +6,15 @@ from typing import Any
 
 from absl import flags
 
-from jsenet import config, files, presets
-from jsenet.config import Config
+from jsenet import presets
 from jsenet.data.sources import Dataset, open_dataset
-from jsenet.errors import InputError
-from jsenet.inference.stored import CHECKPOINTS
-from jsenet.run import Run
-from jsenet.schema import read_table
+from jsenet.runs.run import Run
+from jsenet.runs.stored import CHECKPOINTS
+from jsenet.settings import config
+from jsenet.settings.config import Config
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.schema import read_table
 
 
 def text(values: flags.FlagValues, name: str, help_: str, *, required: bool = False) -> None:

@@ -16,12 +16,12 @@ from absl import flags
 from jsenet import cli
 from jsenet.cli import options
 from jsenet.data.sources.file import UNITS
-from jsenet.errors import InputError
 from jsenet.inference.outputs import exists_already, plan_batch
-from jsenet.inference.stored import DEFAULT_VOTES, read_model, read_record
 from jsenet.io import WRITABLE
-from jsenet.report.tables import printable
-from jsenet.shards import Shard
+from jsenet.runs.stored import DEFAULT_VOTES, read_model, read_record
+from jsenet.utils.errors import InputError
+from jsenet.utils.shards import Shard
+from jsenet.utils.text import printable
 
 _SWITCHES = {
     "scores": "add every class's probability and edge score",

@@ -12,7 +12,7 @@ from absl import flags
 from jsenet.cli import options
 from jsenet.data.feature_scales import require_alike
 from jsenet.data.sources import SPLITS
-from jsenet.shards import Shard
+from jsenet.utils.shards import Shard
 
 
 def define(values: flags.FlagValues) -> None:

@@ -10,17 +10,19 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from jsenet import files, metrics
 from jsenet.cli import options
-from jsenet.config import Config
 from jsenet.data.feature_scales import require_as_trained
 from jsenet.data.sources import SPLITS, Dataset, Scan
-from jsenet.errors import InputError
-from jsenet.inference.result_folders import claim_given, claim_in_run
-from jsenet.inference.stored import read_model
+from jsenet.evaluation.result_folders import claim_given, claim_in_run
+from jsenet.evaluation.shards import join_shards
+from jsenet.metrics import scores as metrics
 from jsenet.report.tables import class_rows, mean_rows, table
-from jsenet.run import Run
-from jsenet.shards import Shard
+from jsenet.runs.run import Run
+from jsenet.runs.stored import read_model
+from jsenet.settings.config import Config
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.shards import Shard
 
 
 def define(values: flags.FlagValues) -> None:
@@ -67,9 +69,9 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
 
     from jsenet import ops
     from jsenet.data.prepare import TileSettings, prepare
+    from jsenet.evaluation.published import PublishedTester
+    from jsenet.evaluation.tester import Tester
     from jsenet.inference.model import Model
-    from jsenet.inference.published import PublishedTester
-    from jsenet.inference.testing import Tester
     from jsenet.report.scores import write_report
 
     ops.backend()
@@ -107,7 +109,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     tester.test(scenes, votes, output)
 
     job = files.fingerprint(test, sources)
-    if missing := shard.join(tester.scores, output / "shards", job):
+    if shard.total > 1 and (missing := join_shards(shard, tester.scores, output / "shards", job)):
         print(f"This shard is done. The last of the {missing} to come writes the scores.")
         return
 

@@ -12,11 +12,11 @@ from typing import Any
 from absl import flags
 
 from jsenet.cli import options
-from jsenet.config import Config
-from jsenet.errors import InputError
-from jsenet.inference.stored import read_record
-from jsenet.run import RECORD_FILE, RUNS_FOLDER, Run, require_unused
+from jsenet.runs.run import RECORD_FILE, RUNS_FOLDER, Run, require_unused
+from jsenet.runs.stored import read_record
+from jsenet.settings.config import Config
 from jsenet.training.resuming import continued
+from jsenet.utils.errors import InputError
 from jsenet.variants import VARIANTS
 
 # What gives weights their meaning. A run takes these from the one that it starts from.

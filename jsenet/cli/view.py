@@ -11,11 +11,11 @@ from pathlib import Path
 from absl import flags
 
 from jsenet.cli import options
-from jsenet.errors import InputError
-from jsenet.inference.stored import read_record
 from jsenet.io import PointFile, open_points
-from jsenet.run import RECORD_FILE
-from jsenet.schema import read_table
+from jsenet.runs.run import RECORD_FILE
+from jsenet.runs.stored import read_record
+from jsenet.utils.errors import InputError
+from jsenet.utils.schema import read_table
 
 
 def define(values: flags.FlagValues) -> None:

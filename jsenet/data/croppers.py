@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jsenet.config import Config
 from jsenet.data.blocks.free import FreeBlocks
 from jsenet.data.blocks.protocols import P1, P2, P3
 from jsenet.data.crops import Cropper
 from jsenet.data.scene import Scene
 from jsenet.data.spheres.cropper import SphereCropper
+from jsenet.settings.config import Config
 
 _CROPPERS: dict[str, type[Cropper]] = {
     "spheres": SphereCropper,

@@ -6,10 +6,10 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from jsenet.config import Config
 from jsenet.data import tiles
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields
+from jsenet.settings.config import Config
 
 INPUTS = ("points", "features", "lengths")
 TARGETS = ("labels", "edge_classes", "is_edge")

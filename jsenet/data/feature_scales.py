@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jsenet.data.scene import Scene
-from jsenet.errors import InputError
+from jsenet.utils.errors import InputError
 
 _SAMPLED_TILES = 200
 # How much scans may differ in a feature's size. One that is mostly near zero, as a flag or a

@@ -8,13 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.classes import UNLABELLED
-from jsenet.config import Config
 from jsenet.data import tiles
+from jsenet.data.classes import UNLABELLED
 from jsenet.data.floors import find_floors
 from jsenet.data.scene import CELL_VOXELS
 from jsenet.data.tiles import Fields
 from jsenet.ops.geometry import Subsampled
+from jsenet.settings.config import Config
 
 
 class TileSettings(NamedTuple):

@@ -14,15 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from jsenet import files, ops
-from jsenet.classes import UNLABELLED
+from jsenet import ops
 from jsenet.data import grid, mesh, tiles
+from jsenet.data.classes import UNLABELLED
 from jsenet.data.grid import TileSettings
 from jsenet.data.scene import Parts, Scene, part_path
 from jsenet.data.sources import Cloud, Scan
 from jsenet.data.tiles import Fields, Tiles
-from jsenet.errors import InputError
-from jsenet.progress import progress
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.progress import progress
 
 _log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from jsenet.config import Config
+from jsenet.settings.config import Config
 
 _NEIGHBORS = 8
 _SURVEYED_POINTS = 2_000_000

@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from jsenet import hdf5
+from jsenet.utils import hdf5
 
 VERSION = 2
 TILE_VOXELS = 64  # A tile is whole voxels wide, so that no voxel has points in two tiles.

@@ -1,1 +1,1 @@
-"""Using a trained model: voting, projecting and scoring."""
+"""Using a trained model: voting, labelling files and exporting."""

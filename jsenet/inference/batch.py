@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from jsenet import files
-from jsenet.errors import InputError
 from jsenet.inference.labelling import LabelledFile, OutputOptions
 from jsenet.inference.model import Model
 from jsenet.inference.outputs import Batch, Job, exists_already
-from jsenet.inference.stored import DEFAULT_VOTES
 from jsenet.io import open_points
-from jsenet.shards import Shard
+from jsenet.runs.stored import DEFAULT_VOTES
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.shards import Shard
 
 
 class Outcome(NamedTuple):

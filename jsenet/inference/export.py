@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from jsenet import files, ops
+from jsenet import ops
 from jsenet.data.floors import heights
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.demo import generate_room
 from jsenet.data.spheres.cropper import sphere_features
 from jsenet.data.tiles import Fields
-from jsenet.errors import InputError
 from jsenet.inference import room
 from jsenet.inference.model import Model, file_of_arrays
 from jsenet.inference.projection import Nearest
-from jsenet.inference.stored import EXPORT_ASSET, ExportRecord
+from jsenet.runs.stored import EXPORT_ASSET, ExportRecord
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
 
 TOLERANCE = 1e-4
 

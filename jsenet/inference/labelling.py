@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from jsenet.classes import Classes
+from jsenet.data.classes import Classes
 from jsenet.data.sources.file import FileSource
 from jsenet.data.tiles import Fields
-from jsenet.errors import InputError
 from jsenet.inference.model import Model
 from jsenet.inference.projection import RESULT_FIELDS, Nearest, results_at, summarise
 from jsenet.inference.voting import Votes
 from jsenet.io import PointFile, las, write_points
 from jsenet.io.records import numeric_fields, plain_name, records_of
-from jsenet.progress import aside
 from jsenet.report.palette import class_colors
+from jsenet.utils.errors import InputError
+from jsenet.utils.progress import delayed_progress
 
 _ROWS_AT_ONCE = 250_000
 _SCORE_FIELDS = {
@@ -145,7 +145,7 @@ class LabelledFile:
         return renamed
 
     def _pieces(self, with_records: bool) -> Iterator[tuple[np.ndarray, Fields]]:
-        ranges = aside(self.file.ranges(), "Writing")
+        ranges = delayed_progress(self.file.ranges(), "Writing")
         for rows, on_grid in zip(ranges, self.nearest.by_part, strict=False):
             records = self.file.read(*rows) if with_records else on_grid
             for begin in range(0, len(on_grid), _ROWS_AT_ONCE):

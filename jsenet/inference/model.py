@@ -13,20 +13,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tensorflow.types.experimental import TensorLike
 
-from jsenet import checkpoints, files
 from jsenet.data.croppers import cropper_of
 from jsenet.data.feature_scales import require_as_trained
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.file import FileSource
-from jsenet.errors import InputError
 from jsenet.inference.projection import Nearest, results_at, summarise
-from jsenet.inference.stored import DEFAULT_VOTES, Stored, read_model
 from jsenet.inference.voting import Votes, vote
 from jsenet.io import Metadata, PointFile
 from jsenet.io.records import records_of
 from jsenet.models import build_network
 from jsenet.ops.shapes import Shapes
-from jsenet.progress import progress
+from jsenet.runs import checkpoints
+from jsenet.runs.stored import DEFAULT_VOTES, Stored, read_model
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.progress import progress
 
 _log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jsenet import files
-from jsenet.errors import InputError
 from jsenet.io import READABLE, WRITABLE, point_files_in, require_writable
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
 
 
 class Job(NamedTuple):

@@ -6,7 +6,7 @@ from jsenet import ops
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields, concatenate
 from jsenet.inference.voting import Votes
-from jsenet.progress import aside
+from jsenet.utils.progress import delayed_progress
 
 # In voxels. A point's own barycentre is within the diagonal; a mesh's vertex adds a quarter.
 _REACH = 2.2
@@ -40,7 +40,7 @@ class Nearest:
         self._starts = np.cumsum([0, *(part.attributes["rows"] for part in parts)])
         self.rows = np.full(self._starts[-1], -1, np.int32)
         self.by_part = np.split(self.rows, self._starts[1:-1])
-        for tile in aside(parts.tiles(), "Projecting"):
+        for tile in delayed_progress(parts.tiles(), "Projecting"):
             own = parts.inside(tile, ["rows"])
             points = own["points"]
             grid = scene.grid.read_box([], points.min(axis=0) - reach, points.max(axis=0) + reach)

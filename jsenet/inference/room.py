@@ -9,12 +9,12 @@ from typing import Any
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.config import Config
 from jsenet.data import floors
 from jsenet.data.grid import mean_of_known
 from jsenet.data.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
 from jsenet.inference.model import Model
 from jsenet.models.network import Tensors
+from jsenet.settings.config import Config
 
 
 def _windows(values: tf.Tensor, size: int) -> tf.Tensor:

@@ -9,11 +9,11 @@ from typing import BinaryIO
 import numpy as np
 from tqdm import tqdm
 
-from jsenet import memory
 from jsenet.data.crops import INPUTS, Cropper, Region
 from jsenet.data.randomness import Purpose
 from jsenet.data.stream import stream
 from jsenet.data.tiles import Fields
+from jsenet.utils import memory
 
 _POINTS_PER_PASS = 20_000
 _BLOCK_ROWS = 16_384

@@ -9,11 +9,11 @@ from types import ModuleType
 
 import numpy as np
 
-from jsenet import files
-from jsenet.errors import InputError
 from jsenet.io import crs
 from jsenet.io.base import Contents, PointFile
 from jsenet.io.metadata import Metadata
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
 
 __all__ = ["READABLE", "WRITABLE", "Metadata", "PointFile", "open_points", "write_points"]
 

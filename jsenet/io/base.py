@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jsenet.errors import InputError
 from jsenet.io.colors import ColorEncoding
 from jsenet.io.metadata import Metadata
 from jsenet.io.records import find, numeric_fields, plain_name
 from jsenet.io.surface import Patch
+from jsenet.utils.errors import InputError
 
 CHUNK_ROWS = 2_000_000
 

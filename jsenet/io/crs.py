@@ -7,9 +7,9 @@ from typing import Any
 import pyproj
 from pyproj import CRS
 
-from jsenet import files
-from jsenet.errors import InputError
 from jsenet.io.units import Units, name_of, same_length
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
 
 _LOCAL = (
     'LOCAL_CS["unknown",LOCAL_DATUM["unknown",32767],UNIT["metre",1],'

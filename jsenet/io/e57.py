@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from jsenet.errors import InputError, parsing
 from jsenet.io import crs
 from jsenet.io.base import PointFile, no_returns
 from jsenet.io.metadata import Metadata
 from jsenet.io.records import records_of
+from jsenet.utils.errors import InputError, parsing
 
 _RENAMED = {"colorRed": "red", "colorGreen": "green", "colorBlue": "blue"}
 # The flags that declare other fields missing.

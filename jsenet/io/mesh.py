@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import trimesh
 
-from jsenet.errors import InputError, parsing
 from jsenet.io.base import PointFile
 from jsenet.io.metadata import Metadata
 from jsenet.io.records import records_of
 from jsenet.io.surface import Patch, colors_near
+from jsenet.utils.errors import InputError, parsing
 
 _NO_TRIANGLES = np.zeros((0, 3), np.int32)
 

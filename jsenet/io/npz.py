@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jsenet.errors import parsing
 from jsenet.io.base import Contents, PointFile
 from jsenet.io.metadata import Metadata
 from jsenet.io.records import records_of
+from jsenet.utils.errors import parsing
 
 
 class Reader(PointFile):

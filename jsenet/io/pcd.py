@@ -8,11 +8,11 @@ from typing import BinaryIO
 import numpy as np
 import pypcd4
 
-from jsenet.errors import InputError, parsing
 from jsenet.io.base import PointFile
 from jsenet.io.colors import unpack
 from jsenet.io.metadata import Metadata
 from jsenet.io.records import columns_of, find, records_of
+from jsenet.utils.errors import InputError, parsing
 
 _PACKED = ("rgb", "rgba")
 _PADDING = "#$%&~~"  # pypcd4 starts its names for the unnamed fields with this.

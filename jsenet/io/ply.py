@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from plyfile import PlyData, PlyElement, PlyElementParseError, PlyListProperty
 
-from jsenet.errors import InputError, parsing
 from jsenet.io.base import Contents, PointFile
 from jsenet.io.colors import ColorEncoding
 from jsenet.io.metadata import Metadata, other_comments
 from jsenet.io.records import find, flat_columns, records_of
 from jsenet.io.surface import Patch, read_texture
+from jsenet.utils.errors import InputError, parsing
 
 _LONGEST_HEADER = 2**20  # bytes
 _CORNER_LISTS = ("vertex_indices", "vertex_index")

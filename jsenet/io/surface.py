@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
 
-from jsenet.errors import parsing
+from jsenet.utils.errors import parsing
 
 _log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jsenet.errors import InputError
+from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 

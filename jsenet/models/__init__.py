@@ -5,7 +5,7 @@ from typing import Any
 from jsenet.models.jsenet.network import JSENet
 from jsenet.models.network import Network
 from jsenet.models.ps2net import PS2Net
-from jsenet.run import RunRecord
+from jsenet.runs.run import RunRecord
 from jsenet.variants import PS2_VARIANTS
 
 __all__ = ["JSENet", "Network", "PS2Net", "build_network"]

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from jsenet import files
+from jsenet.utils import files
 
 _log = logging.getLogger(__name__)
 

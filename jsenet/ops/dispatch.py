@@ -10,9 +10,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from jsenet.errors import InputError
 from jsenet.ops import gpu, native, twin_features, twin_geometry
 from jsenet.ops.build import BuildError
+from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 _chosen: ContextVar[str | None] = ContextVar("backend", default=None)

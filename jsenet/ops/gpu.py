@@ -9,8 +9,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from jsenet import files
 from jsenet.ops import build
+from jsenet.utils import files
 
 _log = logging.getLogger(__name__)
 

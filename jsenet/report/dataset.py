@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from jsenet.config import Config
 from jsenet.data.scene import Scene
 from jsenet.data.sources import Dataset
 from jsenet.data.survey import Density
-from jsenet.report.tables import percent, printable, table
+from jsenet.report.tables import percent, table
+from jsenet.settings.config import Config
+from jsenet.utils.text import printable
 
 _SURVEYED_SCENES = 20
 

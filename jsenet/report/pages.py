@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from jsenet import files
+from jsenet.utils import files
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("jsenet.report"), autoescape=True, undefined=jinja2.StrictUndefined

@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jsenet.metrics import Counts, Scores
+from jsenet.metrics.scores import Counts, Scores
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
-from jsenet.report.tables import MEANS, class_rows, mean_rows, printable
-from jsenet.run import Run
+from jsenet.report.tables import MEANS, class_rows, mean_rows
+from jsenet.runs.run import Run
+from jsenet.utils.text import printable
 
 _MOST_NAMED = 30  # With more classes, names would cover the charts.
 

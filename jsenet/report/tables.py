@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jsenet.utils.text import as_text, printable
+
 MEANS = {
     "miou": "mIoU",
     "overall_accuracy": "accuracy",
@@ -22,16 +24,6 @@ MEANS = {
 
 def percent(fraction: float | None) -> str:
     return "absent" if fraction is None else f"{100 * fraction:.1f}"
-
-
-def printable(text: str) -> str:
-    """Users' text with line breaks and terminal codes spelled out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def as_text(cell: str) -> str:
-    """A spreadsheet takes it for no formula."""
-    return re.sub(r"^[=+\-@\t\r]", r"'\g<0>", cell)
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

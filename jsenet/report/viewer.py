@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from jsenet.classes import MOST_CLASSES
+from jsenet.data.classes import MOST_CLASSES
 from jsenet.data.sources.file import FileSource
-from jsenet.errors import InputError
 from jsenet.io import PointFile
 from jsenet.io.records import find
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
+from jsenet.utils.errors import InputError
 
 MOST_POINTS = 1_000_000
 

@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 import tensorflow as tf
 from pydantic import BaseModel, NonNegativeInt, ValidationError, model_validator
 
-from jsenet import files
-from jsenet.errors import InputError
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from jsenet import checkpoints
-from jsenet.checkpoints import Checkpoint
-from jsenet.classes import Classes
-from jsenet.config import Config
+from jsenet.data.classes import Classes
 from jsenet.data.sources import s3dis, scannet
-from jsenet.errors import InputError
 from jsenet.models import JSENet, build_network
 from jsenet.models.jsenet.original import original_names
-from jsenet.run import Run
+from jsenet.runs import checkpoints
+from jsenet.runs.checkpoints import Checkpoint
+from jsenet.runs.run import Run
+from jsenet.settings.config import Config
+from jsenet.utils.errors import InputError
 
 # The original can be set to compute other networks. These values are JSENet's.
 _FIXED: dict[str, float | str] = {

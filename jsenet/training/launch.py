@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from jsenet import ops
-from jsenet.config import Config
 from jsenet.data.croppers import cropper_of
 from jsenet.data.feature_scales import require_alike, require_as_trained
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.scene import Scene
 from jsenet.data.sources import Dataset, Scan
-from jsenet.errors import InputError
-from jsenet.inference.stored import read_model
 from jsenet.io.records import plain_name
 from jsenet.report.dataset import label_notes
-from jsenet.run import Run, RunRecord, require_unused, writing
-from jsenet.shards import Shard
+from jsenet.runs.run import Run, RunRecord, require_unused, writing
+from jsenet.runs.stored import read_model
+from jsenet.settings.config import Config
 from jsenet.training.cluster import Cluster
 from jsenet.training.pacing import Clock
 from jsenet.training.trainer import Trainer
+from jsenet.utils.errors import InputError
+from jsenet.utils.shards import Shard
 
 _log = logging.getLogger(__name__)
 

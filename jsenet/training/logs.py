@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from jsenet import files
+from jsenet.utils import files
 
 
 class Log:

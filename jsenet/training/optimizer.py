@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
-from jsenet.config import Config
 from jsenet.models import Network
+from jsenet.settings.config import Config
 from jsenet.training import muon
 
 _BETA_2 = {"adam": 0.999, "adamw": 0.999, "muon": 0.99}

@@ -6,7 +6,7 @@ that is given the final lengths from the start repeats the timed one exactly.
 
 import time
 
-from jsenet.config import Config, Stage
+from jsenet.settings.config import Config, Stage
 from jsenet.training.schedule import shortest_alike
 
 _MARGIN = 12.0  # seconds, for starting TensorFlow and for the last checkpoint

@@ -4,14 +4,14 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 
-from jsenet import checkpoints
-from jsenet.checkpoints import Checkpoint
 from jsenet.data.scene import Scene
-from jsenet.errors import InputError
 from jsenet.report.tables import MEANS, percent
-from jsenet.run import Run
+from jsenet.runs import checkpoints
+from jsenet.runs.checkpoints import Checkpoint
+from jsenet.runs.run import Run
 from jsenet.training.logs import Log
 from jsenet.training.validation import Validation
+from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -1,9 +1,9 @@
 """Which settings a run may be taken further with."""
 
-from jsenet.classes import Classes
-from jsenet.config import Config
-from jsenet.errors import InputError
-from jsenet.run import Run
+from jsenet.data.classes import Classes
+from jsenet.runs.run import Run
+from jsenet.settings.config import Config
+from jsenet.utils.errors import InputError
 
 _FREE = {"checkpoint_steps", "validation_batches", "votes"}  # They change no weight.
 _WORKED_OUT = ("steps_per_epoch", "steps", "refine_steps")  # 0 stands for what the run found.

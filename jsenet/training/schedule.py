@@ -2,7 +2,7 @@
 
 import math
 
-from jsenet.config import Config, Stage
+from jsenet.settings.config import Config, Stage
 
 _COSINE_WARM_UP = 0.05  # of a stage's steps
 _TRAPEZOID_WARM_UP = 25  # steps

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import psutil
 from tqdm import tqdm
 
-from jsenet import checkpoints, memory
-from jsenet.checkpoints import Checkpoint
-from jsenet.config import Config, Stage
 from jsenet.data.croppers import cropper_of
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.scene import Scene
 from jsenet.data.stream import Plan, batch_signature, stream
-from jsenet.errors import InputError
-from jsenet.inference.stored import read_model
 from jsenet.models import build_network
 from jsenet.models.network import Tensors
-from jsenet.progress import progress
-from jsenet.run import Run
+from jsenet.ops import gpu
+from jsenet.runs import checkpoints
+from jsenet.runs.checkpoints import Checkpoint
+from jsenet.runs.run import Run
+from jsenet.runs.stored import read_model
+from jsenet.settings.config import Config, Stage
 from jsenet.training import pacing
 from jsenet.training.cluster import Cluster
 from jsenet.training.optimizer import Optimizer
@@ -30,11 +30,30 @@ from jsenet.training.schedule import learning_rate
 from jsenet.training.step import Outcome, trace_step
 from jsenet.training.stopping import stop_requests
 from jsenet.training.transfer import transfer
+from jsenet.utils import memory
+from jsenet.utils.errors import InputError
+from jsenet.utils.progress import progress
 
 _log = logging.getLogger(__name__)
 
 _MOST_SKIPPED = 10  # steps in a row
 _ADAPTING_BATCHES = 30
+
+
+def _advice(config: Config) -> str:
+    if config.crops == "spheres":
+        return "lower batch_spheres, sphere_radius or width, or raise grid_size"
+    return "lower batch_blocks, block_points or width"
+
+
+def _require_room(run: Run, needed: int) -> None:
+    """Refuses steps of so many bytes if the system would end the process without a word."""
+    total = psutil.virtual_memory().total
+    if needed > total and not gpu.is_visible():
+        raise InputError(
+            f"{run.folder}: a batch of {run.record.point_budget:,} points needs about "
+            f"{needed / 2**30:.0f} GiB, and there are {total / 2**30:.0f}; {_advice(run.config)}"
+        )
 
 
 class Trainer:
@@ -55,7 +74,7 @@ class Trainer:
         with cluster.strategy.scope():
             self.network = build_network(run.record)
         needed = self.network.bytes_per_point() * self.budget
-        memory.require_room(run, needed)
+        _require_room(run, needed)
         memory.reuse_if_small(needed)
         self.cropper = cropper_of(scenes, self.config, most_points=self.budget)
         # This sampler follows the steps that are done. The stream reads ahead with a fork of it.
@@ -81,7 +100,7 @@ class Trainer:
         with (
             bar,
             stop_requests() as self._stop_requests,
-            memory.advising(self.run.folder, memory.advice(self.config)),
+            memory.advising(self.run.folder, _advice(self.config)),
         ):
             stopped = False
             for number, stage in enumerate(self.config.stages):

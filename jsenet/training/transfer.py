@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jsenet.inference.stored import Stored
 from jsenet.models import Network
 from jsenet.models.network import Axis
-from jsenet.run import RunRecord
+from jsenet.runs.run import RunRecord
+from jsenet.runs.stored import Stored
 
 _log = logging.getLogger(__name__)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from jsenet.config import Config
 from jsenet.data.croppers import cropper_of
 from jsenet.data.crops import INPUTS
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.scene import Scene
-from jsenet.metrics import Scores
+from jsenet.metrics.scores import Scores
+from jsenet.settings.config import Config
 
 
 class Validation:

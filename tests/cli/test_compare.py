@@ -4,11 +4,11 @@ import json
 import numpy as np
 import pytest
 
-from jsenet import files
-from jsenet.classes import Classes
-from jsenet.config import Config
-from jsenet.metrics import Scores
-from jsenet.run import Run, RunRecord
+from jsenet.data.classes import Classes
+from jsenet.metrics.scores import Scores
+from jsenet.runs.run import Run, RunRecord
+from jsenet.settings.config import Config
+from jsenet.utils import files
 
 NAMES = ("=wall", "a|b")
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.config import Config
 from jsenet.data.crops import augment
 from jsenet.data.randomness import Purpose
 from jsenet.data.sources.demo import generate_room
@@ -11,6 +10,7 @@ from jsenet.data.spheres.cropper import SphereCropper
 from jsenet.data.spheres.sampler import SphereSampler
 from jsenet.data.stream import stream
 from jsenet.layers import BuildPyramid
+from jsenet.settings.config import Config
 from tests.support import moved, scene_of
 
 CONFIG = Config(grid_size=0.08, sphere_radius=1.2, batch_spheres=3)

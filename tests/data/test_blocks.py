@@ -4,13 +4,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tqdm import tqdm
 
 from jsenet import presets
-from jsenet.config import Config
 from jsenet.data.blocks.partition import merge_small
 from jsenet.data.croppers import cropper_of
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Cloud
 from jsenet.data.sources.demo import generate_room
 from jsenet.inference.voting import vote
+from jsenet.settings.config import Config
 from tests.support import moved, scan_of
 
 ROOM = moved(generate_room(0, density=200), (-7, 3, 1))

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from jsenet import InputError
-from jsenet.config import Config
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import open_dataset
+from jsenet.settings.config import Config
 from tests.io.support import write_las
 from tests.support import rgb, write_ply, xyz
 

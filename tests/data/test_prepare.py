@@ -4,11 +4,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KDTree
 
 from jsenet import InputError, ops
-from jsenet.config import Config
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Cloud, Scan, open_dataset
 from jsenet.data.sources.demo import generate_room
 from jsenet.data.tiles import Tiles, tile_box
+from jsenet.settings.config import Config
 from tests.support import moved, scene_of, small_disk, write_ply, xyz
 
 SETTINGS = TileSettings(0.04, 0.05, 10)

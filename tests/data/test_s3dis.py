@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jsenet import InputError
-from jsenet.config import Config
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import open_dataset
+from jsenet.settings.config import Config
 from tests.support import SHARED, needs_shared
 
 

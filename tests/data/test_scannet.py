@@ -7,11 +7,11 @@ import plyfile
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.config import Config
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import open_dataset
 from jsenet.data.sources.scannet import CLASSES, ScanFiles
 from jsenet.data.tiles import Tiles
+from jsenet.settings.config import Config
 from tests.support import SHARED, needs_shared, read_ply, rgb, xyz
 
 # Strips of a floor, each 0.5 m wide along x: wall, floor, unconsidered, chair, unlabelled, table.

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from jsenet import InputError
 from jsenet.data.sources.demo import generate_room
 from jsenet.inference import model as model_module
-from jsenet.inference.stored import read_model
 from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors
+from jsenet.runs.stored import read_model
 from tests.io.support import write_las
 from tests.support import ROOM_IDS, read_ply, rgb, write_ply, xyz
 

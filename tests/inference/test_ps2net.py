@@ -8,8 +8,8 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 import jsenet
-from jsenet.inference.published import by_voxel
-from jsenet.metrics import PublishedScores
+from jsenet.evaluation.published import by_voxel
+from jsenet.metrics.scores import PublishedScores
 from tests.support import ROOM_IDS, SHARED, needs_shared, read_ply, settings
 
 SMALL = settings("model=ps2net width=8 block_points=256 validation_batches=1")

@@ -4,9 +4,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
-from jsenet.config import Config
 from jsenet.models import JSENet
 from jsenet.models.jsenet.losses import DiceTargets
+from jsenet.settings.config import Config
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import losses
 

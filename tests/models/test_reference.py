@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KDTree
 
 import jsenet
-from jsenet import checkpoints
 from jsenet.cli import main
-from jsenet.config import Config
 from jsenet.models.jsenet.original import original_names
+from jsenet.runs import checkpoints
+from jsenet.settings.config import Config
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import losses, trace_step
 from tests.support import REFERENCE

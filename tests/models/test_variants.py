@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.config import Config
 from jsenet.models import JSENet
 from jsenet.models.jsenet.losses import Targets
+from jsenet.settings.config import Config
 from jsenet.variants import VARIANTS
 from tests.support import REFERENCE
 

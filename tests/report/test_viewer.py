@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from jsenet.metrics import Scores
+from jsenet.metrics.scores import Scores
 from jsenet.report import viewer
 from jsenet.report.scores import write_report
-from jsenet.run import Run
+from jsenet.runs.run import Run
 from tests.support import read_ply
 
 HOSTILE = "</script><img src=x onerror='document.title=1'>$\\x$"

@@ -13,13 +13,13 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet import checkpoints
 from jsenet.data.croppers import cropper_of
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.sources import open_dataset
 from jsenet.models import build_network
-from jsenet.run import Run
+from jsenet.runs import checkpoints
+from jsenet.runs.run import Run
 from jsenet.training.cluster import slurm_config
 from tests.support import assert_same_weights, read_log, settings
 

@@ -3,9 +3,9 @@ import pytest
 import tensorflow as tf
 
 import jsenet
-from jsenet import checkpoints
-from jsenet.metrics import Scores
-from jsenet.run import Run
+from jsenet.metrics.scores import Scores
+from jsenet.runs import checkpoints
+from jsenet.runs.run import Run
 from jsenet.training import trainer
 from tests.support import LIGHT, read_log, settings, small_disk
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import jsenet
 from jsenet.models import JSENet
 from jsenet.models.jsenet.original import original_names
-from jsenet.run import Run
+from jsenet.runs.run import Run
 from tests.support import REFERENCE
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import jsenet
 from jsenet.data.sources.demo import generate_room
-from jsenet.run import Run
+from jsenet.runs.run import Run
 from tests.support import read_log, read_ply, rgb, settings, write_ply, xyz
 
 RNG = np.random.default_rng(0)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jsenet.config import Config
+from jsenet.settings.config import Config
 from jsenet.training import pacing
 from jsenet.training.schedule import learning_rate
 from tests.support import LIGHT, assert_same_weights, settings

@@ -4,10 +4,10 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.checkpoints import values_of
-from jsenet.config import Config
 from jsenet.layers import Head
 from jsenet.models import Network
+from jsenet.runs.checkpoints import values_of
+from jsenet.settings.config import Config
 from jsenet.training import muon
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import trace_step

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from jsenet import checkpoints
-from jsenet.run import Run, writing
+from jsenet.runs import checkpoints
+from jsenet.runs.run import Run, writing
 from jsenet.training import trainer
 from tests.support import TINY, assert_same_weights, read_log
 

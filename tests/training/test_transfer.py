@@ -4,12 +4,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jsenet
 from jsenet import presets
-from jsenet.checkpoints import values_of
-from jsenet.classes import Classes
-from jsenet.config import Config
-from jsenet.inference.stored import Stored, Trained
+from jsenet.data.classes import Classes
 from jsenet.models import build_network
-from jsenet.run import Run, RunRecord
+from jsenet.runs.checkpoints import values_of
+from jsenet.runs.run import Run, RunRecord
+from jsenet.runs.stored import Stored, Trained
+from jsenet.settings.config import Config
 from jsenet.training.transfer import transfer
 from tests.support import LIGHT, REFERENCE, TINY, settings
 

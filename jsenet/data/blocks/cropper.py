@@ -14,7 +14,7 @@ from jsenet.data.blocks.sampler import ShuffledSampler
 from jsenet.data.crops import Calibration, Cropper
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.tiles import Fields
-from jsenet.errors import InputError
+from jsenet.utils.errors import InputError
 
 
 class Sample(NamedTuple):

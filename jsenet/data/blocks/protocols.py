@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jsenet import files
 from jsenet.data import tiles
 from jsenet.data.blocks.cropper import BlockCropper, Sample
 from jsenet.data.blocks.partition import Block, merge_small
 from jsenet.data.tiles import Fields
+from jsenet.utils import files
 
 
 class PublishedBlocks(BlockCropper):

@@ -7,7 +7,7 @@ from jsenet.data.sources.demo import Demo
 from jsenet.data.sources.folder import Folder
 from jsenet.data.sources.s3dis import S3DIS
 from jsenet.data.sources.scannet import ScanNet
-from jsenet.errors import InputError
+from jsenet.utils.errors import InputError
 
 __all__ = ["SPLITS", "Cloud", "Dataset", "Scan", "open_dataset"]
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsenet.classes import Classes
-from jsenet.config import Config
-from jsenet.errors import InputError
+from jsenet.data.classes import Classes
+from jsenet.settings.config import Config
+from jsenet.utils.errors import InputError
 
 SPLITS = ("train", "val", "test")
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from jsenet.classes import Classes
-from jsenet.config import Config
+from jsenet.data.classes import Classes
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
+from jsenet.settings.config import Config
 
 CLASSES = Classes.numbered(
     "ceiling floor wall window door table chair bookcase board clutter".split()

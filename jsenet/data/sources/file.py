@@ -9,12 +9,12 @@ import numpy as np
 
 from jsenet.data.sources.base import Cloud, Scan
 from jsenet.data.survey import neighbor_distance
-from jsenet.errors import InputError
 from jsenet.io import Metadata, PointFile
 from jsenet.io.base import CHUNK_ROWS, in_degrees
 from jsenet.io.records import find
 from jsenet.io.surface import Patch, colors_near, nearest_rows
 from jsenet.io.units import METRES
+from jsenet.utils.errors import InputError
 
 UNITS = ("m", "cm", "mm", "in", "ft", "us-ft")
 

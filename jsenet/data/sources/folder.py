@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from pydantic import PositiveFloat, field_validator
 
-from jsenet import files
-from jsenet.classes import MOST_CLASSES, UNLABELLED, Classes
-from jsenet.config import Config
 from jsenet.data import tiles
+from jsenet.data.classes import MOST_CLASSES, UNLABELLED, Classes
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
 from jsenet.data.sources.file import UNITS, FileSource, extra_fields
 from jsenet.data.sources.labels import LABEL_FIELDS, Labels, find_labels
 from jsenet.data.survey import Density
-from jsenet.errors import InputError
 from jsenet.io import crs, open_points, point_files_in
-from jsenet.progress import aside
-from jsenet.schema import Record, read_table
+from jsenet.settings.config import Config
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.progress import delayed_progress
+from jsenet.utils.schema import Record, read_table
 
 
 class _Description(Record):
@@ -162,7 +162,7 @@ class Folder(Dataset):
             key = files.fingerprint(["survey", tiles.VERSION, self._reading(split)], _sources(path))
             return _Survey(**files.remember(self._cache_dir, key, lambda: survey(path)))
 
-        return [remembered(path) for path in aside(self.files[split], "Surveying")]
+        return [remembered(path) for path in delayed_progress(self.files[split], "Surveying")]
 
     def _density(self) -> Density:
         return Density.typical([survey.density for survey in self._surveys("train")])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsenet.errors import InputError
 from jsenet.io import PointFile
 from jsenet.io.records import find, plain_name
+from jsenet.utils.errors import InputError
 
 LABEL_FIELDS = [
     prefix + name

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsenet import files
-from jsenet.classes import Classes
-from jsenet.config import Config
+from jsenet.data.classes import Classes
 from jsenet.data.sources.base import Cloud, Dataset, Scan
-from jsenet.errors import InputError
 from jsenet.io.text import read_rows
+from jsenet.settings.config import Config
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from jsenet import files
-from jsenet.classes import UNCONSIDERED, UNLABELLED, Classes
-from jsenet.config import Config
+from jsenet.data.classes import UNCONSIDERED, UNLABELLED, Classes
 from jsenet.data.sources.base import Cloud, Dataset, Scan
-from jsenet.errors import InputError, parsing
 from jsenet.io import ply
-from jsenet.schema import read_table
+from jsenet.settings.config import Config
+from jsenet.utils import files
+from jsenet.utils.errors import InputError, parsing
+from jsenet.utils.schema import read_table
 
 _log = logging.getLogger(__name__)
 

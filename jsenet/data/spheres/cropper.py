@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from jsenet.config import Config
 from jsenet.data import tiles
 from jsenet.data.crops import Calibration, Cropper, augment
 from jsenet.data.floors import heights
@@ -13,6 +12,7 @@ from jsenet.data.scene import CELL_VOXELS
 from jsenet.data.spheres import calibration
 from jsenet.data.spheres.sampler import Cells, Sphere, SphereSampler, falloff
 from jsenet.data.tiles import Fields
+from jsenet.settings.config import Config
 
 
 def sphere_features(colors: np.ndarray, heights: np.ndarray, config: Config) -> list[np.ndarray]:

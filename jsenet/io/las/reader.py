@@ -8,11 +8,11 @@ from pathlib import Path
 import laspy
 import numpy as np
 
-from jsenet.errors import InputError, parsing
 from jsenet.io.base import CHUNK_ROWS, PointFile
 from jsenet.io.las import georeference
 from jsenet.io.metadata import Metadata
 from jsenet.io.records import records_of
+from jsenet.utils.errors import InputError, parsing
 
 OUR_RECORDS = "jsenet"  # the user id of our variable length records
 COMMENTS_RECORD = 1  # the lines of `Metadata.comments`

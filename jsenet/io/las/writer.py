@@ -12,8 +12,6 @@ import numpy as np
 from laspy.vlrs.known import ClassificationLookupVlr, ExtraBytesStruct
 from laspy.vlrs.vlrlist import VLRList
 
-from jsenet import files
-from jsenet.errors import InputError
 from jsenet.io import crs
 from jsenet.io.base import Contents
 from jsenet.io.las import georeference
@@ -26,6 +24,8 @@ from jsenet.io.las.reader import (
     extra_bytes,
 )
 from jsenet.io.records import columns_of, find
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 

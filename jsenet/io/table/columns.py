@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jsenet.errors import InputError
+from jsenet.utils.errors import InputError
 
 _SAMPLED_ROWS = 20_000
 _HIGHEST_RETURN = 15

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jsenet.errors import InputError, parsing
 from jsenet.io.base import PointFile
 from jsenet.io.records import records_of
 from jsenet.io.table.columns import guess_names
 from jsenet.io.table.layout import COMMENT, NUMBER, Layout, find_layout
 from jsenet.io.table.writer import NAME_COLUMN
+from jsenet.utils.errors import InputError, parsing
 
 
 def _parse(path: Path, layout: Layout) -> pd.DataFrame:

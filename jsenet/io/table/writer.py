@@ -8,7 +8,7 @@ import pandas as pd
 from jsenet.io import units
 from jsenet.io.base import Contents
 from jsenet.io.records import find, flat_columns
-from jsenet.report.tables import as_text
+from jsenet.utils.text import as_text
 
 NAME_COLUMN = "label_name"
 

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jsenet
-from jsenet import checkpoints
 from jsenet.models import JSENet
-from jsenet.run import Run
+from jsenet.runs import checkpoints
+from jsenet.runs.run import Run
 from jsenet.training.optimizer import Optimizer
 from tests.support import ROOT
 

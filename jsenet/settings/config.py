@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from jsenet.errors import InputError, did_you_mean
-from jsenet.schema import Record
+from jsenet.utils.errors import InputError, did_you_mean
+from jsenet.utils.schema import Record
 from jsenet.variants import MODELS, PS2_VARIANTS, VARIANTS
 
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -10,14 +10,14 @@ from sklearn.neighbors import KDTree
 from tqdm import tqdm
 
 from jsenet import InputError, ops
-from jsenet.classes import Classes
-from jsenet.config import Config
+from jsenet.data.classes import Classes
 from jsenet.data.croppers import cropper_of
 from jsenet.data.sources import Cloud
 from jsenet.data.sources.demo import generate_room
+from jsenet.evaluation.tester import match_classes
 from jsenet.inference.projection import Nearest
-from jsenet.inference.testing import match_classes
 from jsenet.inference.voting import vote
+from jsenet.settings.config import Config
 from tests.support import ROOM_IDS, read_ply, scene_of, write_ply
 
 CONFIG = Config(grid_size=0.08, sphere_radius=1.2)

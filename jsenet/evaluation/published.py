@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from jsenet.classes import Classes
 from jsenet.data import tiles
 from jsenet.data.blocks.protocols import PublishedBlocks
+from jsenet.data.classes import Classes
 from jsenet.data.croppers import cropper_of
 from jsenet.data.crops import INPUTS
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields
+from jsenet.evaluation.tester import match_classes
 from jsenet.inference.model import Model
-from jsenet.inference.testing import match_classes
-from jsenet.metrics import PublishedScores
-from jsenet.progress import progress
+from jsenet.metrics.scores import PublishedScores
+from jsenet.utils.progress import progress
 
 _VOXEL = 0.0484  # metres
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from jsenet import files
+from jsenet.utils import files
 
 
 def test_a_failed_write_keeps_the_old_file_and_names_it(tmp_path):

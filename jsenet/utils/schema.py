@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pydantic
 
-from jsenet.errors import InputError, did_you_mean
+from jsenet.utils.errors import InputError, did_you_mean
 
 
 class Record(pydantic.BaseModel):

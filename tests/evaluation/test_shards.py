@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from jsenet.metrics import Scores
-from jsenet.shards import Shard
+from jsenet.evaluation.shards import join_shards
+from jsenet.metrics.scores import Scores
+from jsenet.utils.shards import Shard
 
 
 def test_shards_of_a_test_give_the_scores_of_the_whole(trained, rooms, tmp_path, cli):
@@ -25,7 +26,7 @@ def test_shards_of_another_job_are_not_added(tmp_path):
     def join(number, key):
         scores = Scores(1)
         scores.confusion.add(np.zeros(number + 1, int), np.zeros(number + 1, int))
-        return Shard(number, 3).join(scores, tmp_path, key), scores.confusion.counts.sum()
+        return join_shards(Shard(number, 3), scores, tmp_path, key), scores.confusion.counts.sum()
 
     calls = [(0, "a"), (1, "b"), (2, "a"), (2, "a"), (1, "a")]
     assert_array_equal([join(*call) for call in calls], [(2, 1), (2, 2), (1, 3), (1, 3), (0, 6)])

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsenet import checkpoints
 from jsenet.data.feature_scales import Scale
-from jsenet.errors import InputError, parsing
-from jsenet.run import Run, RunRecord
-from jsenet.schema import Record, check_version, read_table
+from jsenet.runs import checkpoints
+from jsenet.runs.run import Run, RunRecord
+from jsenet.utils.errors import InputError, parsing
+from jsenet.utils.schema import Record, check_version, read_table
 
 CHECKPOINTS = ("last", "best")
 DEFAULT_VOTES = 3  # the fewest that come within half a point of mIoU of many; see docs/results.md

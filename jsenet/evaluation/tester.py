@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from jsenet import ops
-from jsenet.classes import Classes
+from jsenet.data.classes import Classes
 from jsenet.data.croppers import cropper_of
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Tiles
-from jsenet.errors import InputError
 from jsenet.inference.model import Model
 from jsenet.inference.projection import RESULT_FIELDS, Nearest, fields_at
 from jsenet.inference.voting import Votes, vote
 from jsenet.io import Metadata, write_points
 from jsenet.io.records import records_of
-from jsenet.metrics import BOUNDARY_WIDTH, Scores
+from jsenet.metrics.scores import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
-from jsenet.progress import aside, progress
+from jsenet.utils.errors import InputError
+from jsenet.utils.progress import delayed_progress, progress
 
 
 def match_classes(model: Classes, data: Classes) -> tuple[np.ndarray, np.ndarray]:
@@ -66,7 +66,7 @@ class Tester:
                 ):
                     nearest = Nearest(scene)
                     tiles = nearest.parts.tiles() if scene.class_points.any() else ()
-                    for tile in aside(tiles, "Scoring"):
+                    for tile in delayed_progress(tiles, "Scoring"):
                         self._score_tile(tile, nearest, results)
                     self._write(scene, nearest, results, path)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from jsenet import files
-from jsenet.classes import Classes
-from jsenet.config import Config
-from jsenet.errors import InputError
-from jsenet.schema import Record, check_version, read_table
+from jsenet.data.classes import Classes
+from jsenet.settings.config import Config
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.schema import Record, check_version, read_table
 
 VERSION = 1
 RUNS_FOLDER = Path("runs")

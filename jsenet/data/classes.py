@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from jsenet.schema import Record
+from jsenet.utils.schema import Record
 
 # Inside jsenet, a label is a place in `Classes`, or one of these.
 UNLABELLED = -1  # makes no edges

@@ -16,7 +16,7 @@ from typing import Any
 import filelock
 import platformdirs
 
-from jsenet.errors import InputError
+from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 

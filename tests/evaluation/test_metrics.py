@@ -4,7 +4,7 @@ from hypothesis import given
 from scipy.special import expit
 from sklearn import metrics
 
-from jsenet.metrics import Scores
+from jsenet.metrics.scores import Scores
 from tests.support import seeds
 
 NAMES = ["a", "b", "c", "never"]

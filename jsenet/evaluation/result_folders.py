@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jsenet import files
-from jsenet.errors import InputError
-from jsenet.schema import read_table
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.schema import read_table
 
 MAIN_FOLDER = "test"
 _CLAIM = ".test.json"  # It says which test a folder is for, until metrics.json does.
@@ -51,9 +51,9 @@ def claim_in_run(run_folder: Path, test: Test, on_own_data: bool, is_default: bo
     with files.exclusive(run_folder / ".test.lock"):
         occupant = _occupant(main)
         if is_default and occupant not in (None, own.name):
-            aside = run_folder / str(occupant)
-            while aside.exists():
-                aside = aside.with_name(f"{aside.name}-earlier")
-            main.rename(aside)
+            earlier = run_folder / str(occupant)
+            while earlier.exists():
+                earlier = earlier.with_name(f"{earlier.name}-earlier")
+            main.rename(earlier)
         takes_main = is_default or occupant == own.name or (on_own_data and not occupant)
         return _claimed(main if takes_main else own, test)

@@ -9,10 +9,10 @@ from typing import Any
 import h5py
 import numpy as np
 
-from jsenet import hdf5
-from jsenet.errors import InputError
-from jsenet.run import Run
-from jsenet.schema import check_version
+from jsenet.runs.run import Run
+from jsenet.utils import hdf5
+from jsenet.utils.errors import InputError
+from jsenet.utils.schema import check_version
 
 _log = logging.getLogger(__name__)
 

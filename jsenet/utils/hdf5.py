@@ -6,7 +6,7 @@ from pathlib import Path
 
 import h5py
 
-from jsenet import files
+from jsenet.utils import files
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 import pytest
 
-from jsenet import InputError, files
-from jsenet.inference.result_folders import claim_given, claim_in_run
+from jsenet import InputError
+from jsenet.evaluation.result_folders import claim_given, claim_in_run
+from jsenet.utils import files
 
 TEST = {"dataset": "/a/b", "split": "val", "scenes": ["c"], "step": 9, "votes": 3, "edge_radius": 1}
 

@@ -1,0 +1,1 @@
+"""Testing a model on a split of a dataset."""

@@ -1,0 +1,1 @@
+"""What is stored of a model: its record, its checkpoints, and an export's assets."""
