@@ -4,6 +4,7 @@ Features are `(N, C)` float32, one row per point of all clouds. Layers that look
 take a table of them, a `Neighborhood` or the whole `Pyramid`.
 """
 
+from jsenet.layers.base import Layer, Role
 from jsenet.layers.blocks import Bottleneck, Head, Linear, Simple, Unary, UpUnary
 from jsenet.layers.edge_conv import EdgeConv, Unit
 from jsenet.layers.edge_map import EdgeMap
@@ -24,10 +25,12 @@ __all__ = [
     "FusionUNet",
     "Head",
     "KPConv",
+    "Layer",
     "Linear",
     "Neighborhood",
     "NetVLAD",
     "Pyramid",
+    "Role",
     "Simple",
     "Standardize",
     "Unary",

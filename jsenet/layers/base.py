@@ -1,5 +1,6 @@
 """What the layers share."""
 
+import enum
 import math
 from typing import Any
 
@@ -8,6 +9,17 @@ import keras
 Shape = tuple[int | None, ...]
 
 serializable = keras.saving.register_keras_serializable(package="jsenet")
+
+
+class Role(enum.Flag):
+    """What training has to know of a weight."""
+
+    DECAYED = enum.auto()  # Weight decay shrinks it.
+    NORMALIZED = enum.auto()  # A batch normalisation follows, so its length has no effect.
+    METRES = enum.auto()  # It scales with the grid size.
+
+
+Roles = list[tuple[keras.Variable, Role]]
 
 
 def channels(shape: Shape) -> int:
@@ -20,7 +32,15 @@ def channels(shape: Shape) -> int:
 class Layer(keras.layers.Layer):
     """A layer that builds its parts itself, so that all weights exist without a forward pass."""
 
-    def add_kernel(self, *shape: int) -> Any:
-        """Weights as the paper starts them. Weight decay finds them by their name."""
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.supports_jit = False  # XLA has no kernels for our ops, and needs fixed shapes.
+
+    def add_kernel(self, *shape: int) -> keras.Variable:
+        """Weights as the paper starts them."""
         initializer = keras.initializers.TruncatedNormal(stddev=math.sqrt(2 / shape[-1]))
         return self.add_weight(shape=shape, initializer=initializer, name="kernel")
+
+    def weight_roles(self) -> Roles:
+        """The weights that training treats specially. Sublayers add theirs."""
+        return []

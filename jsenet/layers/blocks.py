@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.layers.base import Layer, Shape, channels, serializable
+from jsenet.layers.base import Layer, Role, Roles, Shape, channels, serializable
 from jsenet.layers.kpconv import KPConv
 from jsenet.layers.normalization import BatchNorm
 from jsenet.layers.pyramid import Neighborhood
@@ -26,6 +26,9 @@ class Unary(Layer):
     def build(self, features_shape: Shape) -> None:
         self.kernel = self.add_kernel(channels(features_shape), self.units)
         self.norm.build((None, self.units))
+
+    def weight_roles(self) -> Roles:
+        return [(self.kernel, Role.DECAYED | Role.NORMALIZED)]
 
     def call(
         self, features: tf.Tensor, shortcut: tf.Tensor | None = None, training: bool = False
@@ -49,6 +52,9 @@ class UpUnary(Layer):
         self.kernel = self.add_kernel(channels(coarse_shape) + channels(skip_shape), self.units)
         self.norm.build((None, self.units))
 
+    def weight_roles(self) -> Roles:
+        return [(self.kernel, Role.DECAYED | Role.NORMALIZED)]
+
     def call(
         self, coarse: tf.Tensor, skip: tf.Tensor, upsamples: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
@@ -70,6 +76,9 @@ class Simple(Layer):
     def build(self, features_shape: Shape) -> None:
         self.conv.build(features_shape)
         self.norm.build((None, self.conv.units))
+
+    def weight_roles(self) -> Roles:
+        return [(self.conv.kernel, Role.NORMALIZED)]
 
     def call(
         self, features: tf.Tensor, neighborhood: Neighborhood, training: bool = False
@@ -122,6 +131,9 @@ class Linear(Layer):
     def build(self, features_shape: Shape) -> None:
         self.kernel = self.add_kernel(channels(features_shape), self.units)
         self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
+
+    def weight_roles(self) -> Roles:
+        return [(self.kernel, Role.DECAYED)]
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return tf.nn.bias_add(ops.dense(features, self.kernel), self.bias)

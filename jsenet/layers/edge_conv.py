@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.layers.base import Layer, Shape, channels, serializable
+from jsenet.layers.base import Layer, Role, Roles, Shape, channels, serializable
 from jsenet.layers.blocks import Linear
 from jsenet.layers.normalization import BatchNorm
 
@@ -16,7 +16,7 @@ from jsenet.layers.normalization import BatchNorm
 class Dense(Linear):
     """`Linear`, started as in PS2-Net."""
 
-    def add_kernel(self, *shape: int) -> Any:
+    def add_kernel(self, *shape: int) -> keras.Variable:
         normal = keras.initializers.RandomNormal(stddev=math.sqrt(2 / shape[0]))
         return self.add_weight(shape=shape, initializer=normal, name="kernel")
 
@@ -32,6 +32,9 @@ class Unit(Dense):
     def build(self, features_shape: Shape) -> None:
         super().build(features_shape)
         self.norm.build((None, self.units))
+
+    def weight_roles(self) -> Roles:
+        return [(self.kernel, Role.DECAYED | Role.NORMALIZED)]
 
     def call(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.norm(super().call(features), training=training)

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.layers.base import Layer, Shape, channels, serializable
+from jsenet.layers.base import Layer, Role, Roles, Shape, channels, serializable
 from jsenet.layers.pyramid import Neighborhood
 
 KERNEL_POINTS = 15
@@ -66,6 +66,9 @@ class KPConv(Layer):
             trainable=False,
             name="kernel_points",
         )
+
+    def weight_roles(self) -> Roles:
+        return [(self.kernel, Role.DECAYED), (self.kernel_points, Role.METRES)]
 
     def call(self, features: tf.Tensor, neighborhood: Neighborhood) -> tf.Tensor:
         return ops.kpconv(features, self.kernel, *neighborhood, self.kernel_points, self.extent)

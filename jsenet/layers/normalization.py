@@ -103,5 +103,10 @@ class Standardize(Layer):
         self.offset.assign(mean - constant)
         self.scale.assign(1 / np.where(constant, 1, deviation))
 
+    def moments(self, column: int) -> tuple[float, float]:
+        """The mean and the standard deviation that `adapt` found."""
+        offset, scale = float(self.offset[column]), float(self.scale[column])
+        return (offset + 1, 0) if scale == 1 else (offset, 1 / scale)
+
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return tf.where(tf.math.is_finite(features), (features - self.offset) * self.scale, 0.0)
