@@ -1,14 +1,18 @@
 """Packaging. The C++ and CUDA sources ship inside the package and are compiled on first use."""
 
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
+HERE = Path(__file__).parent
+(VERSION,) = re.findall(r'__version__ = "(.+)"', (HERE / "jsenet" / "__init__.py").read_text())
+
 setup(
     name="jsenet",
-    version="0.3.0",
+    version=VERSION,
     description="JSENet in TensorFlow 2: classes and their edges for 3D point clouds",
-    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11",
@@ -51,6 +55,7 @@ setup(
         "dev": [
             "clang-format~=23.1",
             "hypothesis",
+            "import-linter",
             "mypy~=2.5",
             "pandas-stubs",
             "playwright",

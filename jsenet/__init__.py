@@ -1,20 +1,52 @@
 """JSENet: a class for every point of a 3D scan, and the edges between classes.
 
-`jsenet.load` opens a trained model; `jsenet.ops` and `jsenet.layers` hold its parts.
-TensorFlow starts when one of them is first used.
+`train`, `evaluate`, `label` and `export` do what the commands do, and `load` opens a trained model.
+`crops` feeds Keras's `fit`. `models`, `layers` and `ops` hold the parts.
+docs/python.md has examples.
 """
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jsenet.utils.errors import InputError
 
-__all__ = ["InputError", "layers", "load", "ops"]
+if TYPE_CHECKING:
+    from jsenet import layers, models, ops
+    from jsenet.evaluation.evaluate import evaluate
+    from jsenet.inference.batch import label
+    from jsenet.inference.export import export
+    from jsenet.inference.model import Model, load
+    from jsenet.training.train import train
+
+__version__ = "0.3.0"
+__all__ = [
+    "InputError",
+    "Model",
+    "evaluate",
+    "export",
+    "label",
+    "layers",
+    "load",
+    "models",
+    "ops",
+    "train",
+]
+
+# Each is imported when it is first used, as that starts TensorFlow.
+_PACKAGES = ("layers", "models", "ops")
+_MODULES = {
+    "Model": "inference.model",
+    "evaluate": "evaluation.evaluate",
+    "export": "inference.export",
+    "label": "inference.batch",
+    "load": "inference.model",
+    "train": "training.train",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("layers", "ops"):
+    if name in _PACKAGES:
         return importlib.import_module(f"jsenet.{name}")
-    if name == "load":
-        return importlib.import_module("jsenet.inference.model").load
+    if name in _MODULES:
+        return getattr(importlib.import_module(f"jsenet.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'jsenet' has no attribute {name!r}")

@@ -44,7 +44,7 @@ def read_log(run, name):
 
 
 def assert_same_weights(*runs):
-    first, second = (checkpoints.latest(Run.open(run)) for run in runs)
+    first, second = (checkpoints.latest(Run(run)) for run in runs)
     assert first.step == second.step
     for name, value in first.weights.items():
         np.testing.assert_array_equal(second.weights[name], value, name)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from jsenet import ops, presets
+from jsenet import ops
 from jsenet.benchmark import peers
 from jsenet.benchmark.inputs import (
     BLOCK_POINTS,
@@ -22,7 +22,8 @@ from jsenet.data.crops import INPUTS, TARGETS
 from jsenet.data.sources import demo
 from jsenet.layers import BuildPyramid
 from jsenet.models import JSENet, Network, PS2Net
-from jsenet.models.ps2net import NEIGHBORS
+from jsenet.models.ps2net.network import NEIGHBORS
+from jsenet.models.ps2net.settings import PRESETS, PS2NetConfig
 from jsenet.settings.config import Config
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import trace_step
@@ -90,7 +91,7 @@ def ps2net(batch: Batch, width: int, path: str, training: bool) -> Work:
         batch["edge_classes"].shape[1], width
     )
     network.build({"features": blocks["features"].shape})
-    config = Config(model="ps2net", **presets.PS2NET["p1"])
+    config = PS2NetConfig(**PRESETS["p1"])
     return _step_of(network, blocks, config) if training else _forward_of(network, blocks)
 
 

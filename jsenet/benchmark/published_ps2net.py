@@ -9,7 +9,7 @@ from jsenet.layers import NetVLAD
 from jsenet.layers.net_vlad import unit_length
 from jsenet.models import PS2Net
 from jsenet.models.network import Tensors
-from jsenet.models.ps2net import NEIGHBORS
+from jsenet.models.ps2net.network import NEIGHBORS
 
 
 def _net_vlad(layer: NetVLAD, features: tf.Tensor, clouds: tf.Tensor) -> tf.Tensor:

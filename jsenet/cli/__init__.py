@@ -14,6 +14,7 @@ from types import ModuleType
 from absl import flags
 from tqdm import tqdm
 
+import jsenet
 from jsenet.utils.errors import InputError, did_you_mean
 from jsenet.utils.text import printable
 
@@ -59,7 +60,7 @@ def _overview() -> str:
             "jsenet gives each point of a 3D scan a class, and finds the edges between classes.\n",
             *lines,
             "\nExample: jsenet train --dataset demo && jsenet test",
-            "More: jsenet COMMAND --help",
+            "More: jsenet COMMAND --help, jsenet --version",
         ]
     )
 
@@ -76,6 +77,9 @@ def _help(module: ModuleType, values: flags.FlagValues) -> str:
 def _dispatch(arguments: Sequence[str]) -> None:
     if not arguments or arguments[0] in ("-h", "--help", "help"):
         print(_overview())
+        return
+    if arguments[0] == "--version":
+        print(f"jsenet {jsenet.__version__}")
         return
     module, values = _module(arguments[0]), flags.FlagValues()
     module.define(values)

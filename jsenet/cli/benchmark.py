@@ -21,6 +21,7 @@ from jsenet.cli import options
 from jsenet.report.tables import table
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
+from jsenet.utils.files import optional_path
 from jsenet.utils.progress import progress
 
 
@@ -89,7 +90,7 @@ def _row(name: str, result: dict[str, Any]) -> list[str]:
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    source, output = options.path(values.input), options.path(values.json)
+    source, output = optional_path(values.input), optional_path(values.json)
     if source:
         read_batch(source)
         files.require_distinct(filter(None, [output]), [source])

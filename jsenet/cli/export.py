@@ -5,15 +5,12 @@ By default it holds stock ops only, so that TensorFlow or TensorFlow Serving run
 Example: jsenet export --run_dir runs/first --output exported
 """
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from absl import flags
 
+import jsenet
 from jsenet.cli import options
-from jsenet.runs.run import require_unused
-from jsenet.runs.stored import read_model, read_record
 
 
 def define(values: flags.FlagValues) -> None:
@@ -25,14 +22,5 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    folder, output = options.run_dir(values), Path(values.output).expanduser().resolve()
-    read_record(folder)
-    require_unused(output)
-
-    # On a GPU, products are rounded too coarsely for the comparison with the run.
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    from jsenet.inference.export import export
-    from jsenet.inference.model import Model
-
-    difference = export(Model(read_model(folder, values.checkpoint)), output, values.native)
+    difference = jsenet.export(options.model(values), values.output, values.native)
     print(f"Exported to {values.output}. Its results are within {difference:.1g} of the run's.")

@@ -13,12 +13,7 @@ from pathlib import Path
 from absl import flags
 
 from jsenet.cli import options
-from jsenet.data.sources import SPLITS
-from jsenet.runs.run import Run, RunRecord, require_unused, writing
 from jsenet.utils.errors import InputError
-
-# Those of the reference cases. Dense indoor scans calibrate to about these.
-_DEFAULT_LIMITS = (26, 31, 34, 33, 30)
 
 
 def define(values: flags.FlagValues) -> None:
@@ -38,40 +33,12 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if not positional:
         raise InputError("name the folder to import (see jsenet import --help)")
     options.no_more(positional[1:])
-    folder = Path(values.run_dir).expanduser()
-    require_unused(folder)
     limits = _parse_limits(values.neighbor_limits) if values.neighbor_limits else None
-    data = options.dataset(values) if values.dataset else None
+    from jsenet.training.importing import import_results
 
-    from jsenet.data.croppers import cropper_of
-    from jsenet.data.prepare import TileSettings, prepare
-    from jsenet.runs import checkpoints
-    from jsenet.training.importer import OriginalResults
-
-    original = OriginalResults(Path(positional[0]))
-    config = original.config()
-    if data and "edge_radius" in data.settings:
-        config = config.updated({"edge_radius": data.settings["edge_radius"]})
-    source = "given" if limits else "default"
-    if data and not limits:
-        scans = next(filter(None, (data.scans(split, config) for split in SPLITS)), [])
-        if not scans:
-            raise InputError(f"{data.data_dir}: there are no scenes to calibrate on")
-        scenes = prepare(
-            scans, TileSettings.of(config, len(data.classes)), options.cache_dir(values)
-        )
-        limits, source = cropper_of(scenes, config).calibrate().neighbor_limits, "calibrated"
-    record = RunRecord(
-        config=config,
-        classes=original.classes(data.classes if data else None),
-        neighbor_limits=limits or _DEFAULT_LIMITS,
-        **(data.reference() if data else {}),
-    )
-    imported = Run(folder, record)
-    checkpoint = original.checkpoint(imported)
-    with writing(folder):
-        require_unused(folder)
-        checkpoints.save(imported, checkpoint)
-        imported.save()
+    given = options.given(values, "dataset", *options.DATASET_FOLDERS)
+    record = import_results(Path(positional[0]), Path(values.run_dir).expanduser(), limits, **given)
+    kind = "given" if limits else "calibrated" if values.dataset else "default"
     shown = ",".join(map(str, record.neighbor_limits))
-    print(f"Imported {original.snapshot} into {folder}, with the {source} neighbour limits {shown}")
+    print(f"Imported step {record.step} into {values.run_dir}")
+    print(f"It has the {kind} neighbour limits {shown}")

@@ -1,20 +1,15 @@
 """Options that several commands share."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from absl import flags
 
-from jsenet import presets
-from jsenet.data.sources import Dataset, open_dataset
+import jsenet
 from jsenet.runs.run import Run
-from jsenet.runs.stored import CHECKPOINTS
-from jsenet.settings import config
-from jsenet.settings.config import Config
-from jsenet.utils import files
-from jsenet.utils.errors import InputError
-from jsenet.utils.schema import read_table
+from jsenet.utils.errors import InputError, did_you_mean
+
+DATASET_FOLDERS = ("data_dir", "cache_dir")
 
 
 def text(values: flags.FlagValues, name: str, help_: str, *, required: bool = False) -> None:
@@ -41,21 +36,32 @@ def votes(values: flags.FlagValues, default: str) -> None:
 
 
 def checkpoint(values: flags.FlagValues) -> None:
-    parser = flags.EnumParser(CHECKPOINTS, case_sensitive=False)
-    flags.DEFINE(parser, "checkpoint", "last", "last (default), or the best in validation", values)
+    choice(values, "checkpoint", ["last", "best"], "last (default), or the best in validation")
 
 
 def shard(values: flags.FlagValues, items: str) -> None:
     text(values, "shard", f"I/N: take every N-th of the {items}, from number I on; I starts at 0")
 
 
-def run_dir(values: flags.FlagValues) -> Path:
-    """The run that `--run_dir` names, or else the newest."""
-    return path(values.run_dir) or Run.newest().folder
+def given(values: flags.FlagValues, *names: str) -> dict[str, Any]:
+    """Those of these options that the user has given."""
+    return {name: values[name].value for name in names if values[name].present}
 
 
-def path(value: str | None) -> Path | None:
-    return Path(value).expanduser() if value else None
+def model(values: flags.FlagValues) -> "jsenet.Model":
+    """The one that `--run_dir` names, or else the newest run."""
+    return jsenet.load(values.run_dir or Run.newest().folder, values.checkpoint or "last")
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """From the `key=value` of each `--set` to a mapping."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes key=value, not '{assignment}'")
+        changes[key.strip().lower()] = value.strip().lower()
+    return changes
 
 
 def no_more(positional: Sequence[str]) -> None:
@@ -69,20 +75,6 @@ def define_dataset(values: flags.FlagValues) -> None:
     text(values, "cache_dir", "where its tiles go (default: your cache folder)")
 
 
-def cache_dir(values: flags.FlagValues) -> Path:
-    return path(values.cache_dir) or files.default_cache_dir()
-
-
-def dataset(values: flags.FlagValues, run: Run | None = None) -> Dataset:
-    """The dataset that the options name, or else the one that the run was trained on."""
-    name, data_dir = values.dataset, values.data_dir
-    if run and run.record.dataset and (name or "").lower() in ("", run.record.dataset.lower()):
-        name, data_dir = run.record.dataset, data_dir or run.record.data_dir
-    if not name:
-        raise InputError("--dataset is needed: S3DIS, ScanNet, demo, or a folder's path")
-    return open_dataset(name, path(data_dir), cache_dir(values))
-
-
 def define_settings(values: flags.FlagValues) -> None:
     text(values, "model", "jsenet (default), ps2net, or an ablation such as segmentation or edges")
     text(values, "preset", "paper (default for S3DIS and ScanNet), quick (otherwise), p1, p2 or p3")
@@ -92,33 +84,11 @@ def define_settings(values: flags.FlagValues) -> None:
     )
 
 
-def settings(
-    values: flags.FlagValues,
-    data: Dataset,
-    stored: Config | None = None,
-    inherited: Mapping[str, Any] | None = None,
-) -> Config:
-    """The preset with what is `inherited`, or a run's stored settings; and over that the user's."""
-    given: dict[str, Any] = {}
-    origins = []
-    if values.config:
-        given |= read_table(Path(values.config))
-        origins.append(values.config)
-    options = [n for n in ("model", "seed", "max_minutes") if n in values and values[n].present]
-    if assignments := [f"{name}={values[name].value}" for name in options] + values.set:
-        given |= config.parse_assignments(assignments)
-        origins.append("--set")
+def settings(values: flags.FlagValues, *shorthands: str) -> dict[str, Any]:
+    """The arguments for `--preset`, `--config`, `--set`, and options that stand for a setting."""
+    from jsenet.models.registry import setting_names
 
-    chosen = stored.model_dump() if stored else {}
-    if values.preset or not stored:
-        kept = {name: chosen[name] for name in ("model", "seed", "max_minutes") if stored}
-        model = str({**kept, **(inherited or {}), **given}.get("model", "jsenet"))
-        name, preset = presets.find(model, values.preset or data.preset, data.protocol)
-        chosen = {
-            **kept,
-            **preset,
-            **data.preset_changes(name),
-            **data.settings,
-            **(inherited or {}),
-        }
-    return Config.parse(chosen | given, " or ".join(origins) or data.name)
+    changes = given(values, "model", *shorthands) | parse_assignments(values.set)
+    for name in changes.keys() - (known := setting_names()):
+        raise InputError(f"--set: unknown key '{name}'; {did_you_mean(name, sorted(known))}")
+    return changes | given(values, "preset", "config")

@@ -9,19 +9,21 @@ Example: jsenet predict office.laz --run_dir runs/first --output labelled.laz
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from absl import flags
 
+import jsenet
 from jsenet import cli
 from jsenet.cli import options
 from jsenet.data.sources.file import UNITS
-from jsenet.inference.outputs import exists_already, plan_batch
 from jsenet.io import WRITABLE
-from jsenet.runs.stored import DEFAULT_VOTES, read_model, read_record
+from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils.errors import InputError
-from jsenet.utils.shards import Shard
 from jsenet.utils.text import printable
+
+if TYPE_CHECKING:
+    from jsenet.inference.batch import Outcome
 
 _SWITCHES = {
     "scores": "add every class's probability and edge score",
@@ -56,44 +58,21 @@ def _codes(text: str | None) -> tuple[int, ...]:
     return tuple(map(int, words))
 
 
+def _report(outcome: "Outcome") -> None:
+    if outcome.error:
+        cli.report(outcome.error)
+    elif outcome.written:
+        names = ", ".join(map(str, outcome.written))
+        line = f"Labelled {outcome.points:,} points of {outcome.job.input}: {names}"
+        print(printable(line), flush=True)
+    else:
+        print(printable(f"Nothing more to write for {outcome.job.input}"), flush=True)
+
+
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if not positional:
         raise InputError("name the files to label (see jsenet predict --help)")
-    batch = plan_batch([Path(argument) for argument in positional], values.output, values.format)
-    folder, shard = options.run_dir(values), Shard.parse(values.shard)
-    read_record(folder)
-    chosen = {name: values[name].value for name in _SWITCHES}
-    kept = _codes(values.keep_classes)
-    chosen["classification"] |= values.only_classification or bool(kept)
-    for _, output in batch.jobs:
-        if chosen["classification"] and output.suffix.lower() not in (".las", ".laz"):
-            raise InputError(f"{output}: --classification is for LAS and LAZ files")
-        if output.exists() and not (batch.into_folder or values.overwrite or values.per_class):
-            raise exists_already(output)
-
-    from jsenet.inference.batch import Labeller
-    from jsenet.inference.labelling import OutputOptions
-    from jsenet.inference.model import Model
-
-    labeller = Labeller(
-        Model(read_model(folder, values.checkpoint)),
-        OutputOptions(keep_classes=kept, **chosen),
-        values.votes or DEFAULT_VOTES,
-        values.units,
-        values.up,
-        values.overwrite,
-    )
-    failed = 0
-    for job, written, points, error in labeller.label(batch, shard):
-        if error and len(batch.jobs) == 1:
-            raise error
-        if error:
-            cli.report(error)
-            failed += 1
-        elif written:
-            names = ", ".join(map(str, written))
-            print(printable(f"Labelled {points:,} points of {job.input}: {names}"), flush=True)
-        else:
-            print(printable(f"Nothing more to write for {job.input}"), flush=True)
-    if failed:
-        raise InputError(f"{failed} of {len(shard.of(batch.jobs))} files could not be labelled")
+    names = [*_SWITCHES, "format", "votes", "units", "up", "overwrite", "shard"]
+    given = options.given(values, *names)
+    given["keep_classes"] = _codes(values.keep_classes)
+    jsenet.label(options.model(values), positional, values.output, on_outcome=_report, **given)

@@ -10,9 +10,6 @@ from collections.abc import Sequence
 from absl import flags
 
 from jsenet.cli import options
-from jsenet.data.feature_scales import require_alike
-from jsenet.data.sources import SPLITS
-from jsenet.utils.shards import Shard
 
 
 def define(values: flags.FlagValues) -> None:
@@ -23,17 +20,7 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    data, shard = options.dataset(values), Shard.parse(values.shard)
-    config = options.settings(values, data)
-    data.check(config)
-    splits = {split: scans for split in SPLITS if (scans := shard.of(data.scans(split, config)))}
+    from jsenet.training.datasets import prepare_dataset
 
-    from jsenet.data.prepare import TileSettings, prepare
-    from jsenet.report.dataset import describe
-
-    settings, cache_dir = TileSettings.of(config, len(data.classes)), options.cache_dir(values)
-    if splits:
-        scenes = {split: prepare(scans, settings, cache_dir) for split, scans in splits.items()}
-        require_alike([scene for own in scenes.values() for scene in own], config.extra_features)
-        print(describe(scenes, data, config))
-    print(f"The tiles are in {cache_dir / 'tiles'}")
+    given = options.given(values, "shard", *options.DATASET_FOLDERS)
+    print(prepare_dataset(values.dataset, **given, **options.settings(values)))

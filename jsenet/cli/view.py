@@ -13,8 +13,8 @@ from absl import flags
 from jsenet.cli import options
 from jsenet.io import PointFile, open_points
 from jsenet.runs.run import RECORD_FILE
-from jsenet.runs.stored import read_record
 from jsenet.utils.errors import InputError
+from jsenet.utils.files import optional_path
 from jsenet.utils.schema import read_table
 
 
@@ -26,6 +26,8 @@ def define(values: flags.FlagValues) -> None:
 
 def _class_names(file: PointFile, run_dir: Path | None) -> Mapping[int, str]:
     if run_dir:
+        from jsenet.runs.loading import read_record
+
         return read_record(run_dir).classes.by_id()
     scores = file.path.resolve().parent / "metrics.json"
     if (
@@ -46,7 +48,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the page's name must end in .html")
     file = open_points(path)
-    names = _class_names(file, options.path(values.run_dir))
+    names = _class_names(file, optional_path(values.run_dir))
 
     from jsenet.report.viewer import write_viewer
 

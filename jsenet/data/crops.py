@@ -1,5 +1,6 @@
 """What training and voting ask of a way to crop scenes."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
@@ -55,6 +56,8 @@ class Cropper(ABC, Generic[R]):
         training: whether to apply the augmentations that would not help a vote.
     """
 
+    takes_whole_rooms = False  # whether a network that learnt from its crops can, in one pass
+
     def __init__(
         self,
         scenes: Sequence[Scene],
@@ -66,6 +69,12 @@ class Cropper(ABC, Generic[R]):
         self.most_points, self.training = most_points, training
         self.num_classes = len(scenes[0].class_points)
         self._stored = ["colors", *TARGETS, *["extras"] * bool(config.extra_features)]
+
+    def copy(self, most_points: int | None, training: bool = True) -> Self:
+        """With other options. It keeps what has been found out about the scenes."""
+        other = copy.copy(self)
+        other.most_points, other.training = most_points, training
+        return other
 
     @abstractmethod
     def calibrate(self) -> Calibration: ...

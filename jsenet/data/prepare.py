@@ -19,8 +19,9 @@ from jsenet.data import grid, mesh, tiles
 from jsenet.data.classes import UNLABELLED
 from jsenet.data.grid import TileSettings
 from jsenet.data.scene import Parts, Scene, part_path
-from jsenet.data.sources import Cloud, Scan
+from jsenet.data.sources import Cloud, Dataset, Scan
 from jsenet.data.tiles import Fields, Tiles
+from jsenet.settings.config import Config
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import progress
@@ -62,6 +63,11 @@ def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> l
             finally:
                 stopped.set()
     return [Scene(scan.name, scan.title, folder) for scan, folder in pairs]
+
+
+def prepare_scans(data: Dataset, scans: Sequence[Scan], config: Config) -> list[Scene]:
+    """The same for some of a dataset's scans, as a run with these settings needs them."""
+    return prepare(scans, TileSettings.of(config, len(data.classes)), data.cache_dir)
 
 
 def _folder(scan: Scan, settings: TileSettings, cache_dir: Path) -> Path:

@@ -8,7 +8,9 @@ from jsenet.data.crops import Cropper, Region
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.tiles import Fields
 
-Plan = tuple[int, Sequence[Region]]  # a batch's number, which seeds its augmentation; its regions
+NumberedBatch = tuple[
+    int, Sequence[Region]
+]  # a batch's number, which seeds its augmentation; its regions
 
 
 def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
@@ -27,7 +29,7 @@ def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
 
 
 def stream(
-    cropper: Cropper, plans: Callable[[], Iterable[Plan]], purpose: Purpose
+    cropper: Cropper, plans: Callable[[], Iterable[NumberedBatch]], purpose: Purpose
 ) -> tf.data.Dataset:
     """One batch for each plan, in their order."""
 

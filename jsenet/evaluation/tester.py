@@ -7,7 +7,6 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.data.classes import Classes
-from jsenet.data.croppers import cropper_of
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Tiles
 from jsenet.inference.model import Model
@@ -17,6 +16,7 @@ from jsenet.io import Metadata, write_points
 from jsenet.io.records import records_of
 from jsenet.metrics.scores import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
+from jsenet.models.registry import cropper_of
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import delayed_progress, progress
 
@@ -53,26 +53,25 @@ class Tester:
         self.scores = Scores(len(model.classes))
         self._forward = model.network.trace_forward([*RESULTS, *(COARSE + r for r in RESULTS)])
 
-    def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> None:
+    def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> Scores:
         """Writes `<scene>.ply` into the folder."""
-        config, paths = self.model.config, [folder / f"{scene.name}.ply" for scene in scenes]
-        croppers = [cropper_of([scene], config, training=False) for scene in scenes]
-        covers = [cropper.cover(votes) for cropper in croppers]
+        config = self.model.config
+        covers = [cropper_of([scene], config, training=False).cover(votes) for scene in scenes]
         with progress(None, "Voting", "crop", total=sum(map(len, covers))) as bar:
-            for scene, regions, path in zip(scenes, covers, paths, strict=True):
-                with (
-                    vote(self._forward, croppers.pop(0), regions, bar, folder) as results,
-                    ops.on_cpu(),
-                ):
+            for scene, plans in zip(scenes, covers, strict=True):
+                cropper = cropper_of([scene], config, training=False)
+                with vote(self._forward, cropper, plans, bar, folder) as results:
                     nearest = Nearest(scene)
                     tiles = nearest.parts.tiles() if scene.class_points.any() else ()
                     for tile in delayed_progress(tiles, "Scoring"):
                         self._score_tile(tile, nearest, results)
-                    self._write(scene, nearest, results, path)
+                    self._write(scene, nearest, results, folder / f"{scene.name}.ply")
+        return self.scores
 
     def _model_labels(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels >= 0, self.lookup[labels.clip(0)], labels).astype(np.int32)
 
+    @ops.on_cpu()
     def _score_tile(self, tile: np.ndarray, nearest: Nearest, votes: Votes) -> None:
         parts = nearest.parts
         stored = {"edge_classes"} & parts[0].names  # A mesh's vertices carry its surface's edges.

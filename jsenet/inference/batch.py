@@ -1,20 +1,25 @@
 """Labels many files. One that fails does not stop the rest, and one that is done is left alone."""
 
 import dataclasses
+import logging
+import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jsenet.inference.labelling import LabelledFile, OutputOptions
-from jsenet.inference.model import Model
-from jsenet.inference.outputs import Batch, Job, exists_already
+from jsenet.inference.model import Model, as_model
+from jsenet.inference.outputs import Batch, Job, plan_batch
 from jsenet.io import open_points
-from jsenet.runs.stored import DEFAULT_VOTES
+from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
+from jsenet.utils.files import PathLike
 from jsenet.utils.shards import Shard
+
+_log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -36,7 +41,7 @@ class Labeller:
     overwrite: bool = False
 
     def label(self, batch: Batch, shard: Shard) -> Iterator[Outcome]:
-        self.options.check(self.model)
+        self.options.check(self.model, [job.output for job in batch.jobs])
         planned = Counter(path for job in batch.jobs for path in self._paths(job))
         files.require_distinct(planned, (job.input for job in batch.jobs))
         for path, count in planned.items():
@@ -65,7 +70,7 @@ class Labeller:
         existing = [path for path in paths if path.exists() and not self.overwrite]
         for path in existing:
             if not (may_be_done and _is_output_of(path, job.input, key)):
-                raise exists_already(path)
+                raise InputError(f"{path}: it exists; give --overwrite to replace it")
         if existing == paths:
             return Outcome(job, [])
 
@@ -93,3 +98,46 @@ def _is_output_of(path: Path, source: Path, key: str) -> bool:
         return is_newer and (b"label_name" in columns or b"edge_label" in columns)
     except InputError:
         return False
+
+
+def label(
+    model: Model | PathLike,
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike,
+    *,
+    format: str | None = None,
+    votes: int = DEFAULT_VOTES,
+    units: str | None = None,
+    up: str | None = None,
+    overwrite: bool = False,
+    shard: str | None = None,
+    on_outcome: Callable[[Outcome], None] | None = None,
+    **options: Any,
+) -> list[Path]:
+    """Writes files again with their labels, as `jsenet predict` does, and returns the new paths.
+
+    Args:
+        model: from `load` or `train`, or the folder of a run or an export.
+        inputs: files, or folders of them.
+        output: a file for one file, and otherwise a folder.
+        on_outcome: is called after each of the files. Without it, a bad file of several is logged.
+        options: those of `OutputOptions`. These and the rest are as the command's.
+
+    Raises:
+        InputError: if any file could not be labelled, once the others are done.
+    """
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    batch = plan_batch([Path(path).expanduser() for path in paths], os.fspath(output), format)
+    labeller = Labeller(as_model(model), OutputOptions(**options), votes, units, up, overwrite)
+    outcomes = []
+    for outcome in labeller.label(batch, Shard.parse(shard)):
+        outcomes.append(outcome)
+        if outcome.error and len(batch.jobs) == 1:
+            raise outcome.error
+        if on_outcome:
+            on_outcome(outcome)
+        elif outcome.error:
+            _log.warning("%s", outcome.error)
+    if failed := sum(bool(outcome.error) for outcome in outcomes):
+        raise InputError(f"{failed} of {len(outcomes)} files could not be labelled")
+    return [path for outcome in outcomes for path in outcome.written]

@@ -14,11 +14,13 @@ from jsenet.data.sources.demo import generate_room
 from jsenet.data.spheres.cropper import sphere_features
 from jsenet.data.tiles import Fields
 from jsenet.inference import room
-from jsenet.inference.model import Model, file_of_arrays
+from jsenet.inference.model import Model, as_model, file_of_arrays
 from jsenet.inference.projection import Nearest
-from jsenet.runs.stored import EXPORT_ASSET, ExportRecord
+from jsenet.runs import exports
+from jsenet.runs.run import require_unused
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
+from jsenet.utils.files import PathLike
 
 TOLERANCE = 1e-4
 
@@ -67,7 +69,7 @@ def _largest_difference(model: Model, folder: Path) -> float:
         points = raw["points"][1::8].astype(np.float32)
         features = np.random.default_rng(0).random((len(points), model.config.feature_count), "f4")
         crops = {"points": points, "features": features, "lengths": np.array([len(points)], "i4")}
-    expected = model.forward(**crops)
+    expected = {name: v.numpy() for name, v in model.network.trace_forward()(**crops).items()}
     served = loaded["serving_default"](**tf.nest.map_structure(tf.constant, crops))
     differences = [np.abs(served[name] - values) for name, values in expected.items()]
     if "room" in loaded:
@@ -80,19 +82,25 @@ def _largest_difference(model: Model, folder: Path) -> float:
     return float(np.max([np.abs(own).max() for own in differences]))
 
 
-def export(model: Model, output: Path, native: bool) -> float:
-    """Writes the folder, and returns how far its results lie from the run's."""
+def export(model: Model | PathLike, output: PathLike, native: bool = False) -> float:
+    """Writes a SavedModel, as `jsenet export` does.
+
+    Args:
+        model: from `load` or `train`, or the folder of a run.
+        output: a new folder.
+        native: keeps the fast ops, which TensorFlow has only after `jsenet.ops.backend()`.
+
+    Returns:
+        How far its results lie from the model's, on a generated room.
+    """
+    model, output = as_model(model), Path(output).expanduser().resolve()
+    require_unused(output)
     if native and ops.backend() != "native":
         raise InputError("--native needs the native ops, which are not in use here")
     weights = model.network.named_weights()
-    # Where the training data lay is nobody else's business.
-    run = model.trained.run.model_copy(update=dict.fromkeys(["dataset", "data_dir", "init_from"]))
-    known = {name: getattr(model.trained, name) for name in ("step", "stage", "edge_thresholds")}
-    record = ExportRecord(run=run, weights=list(weights), **known)
-
     with tempfile.TemporaryDirectory() as scratch, files.atomic_folder(output) as partial:
-        asset = Path(scratch, EXPORT_ASSET)
-        files.write_json(asset, record.model_dump(mode="json"))
+        asset = Path(scratch, exports.ASSET)
+        exports.write_asset(asset, model.record, list(weights))
         module = tf.Module()
         module.weights = [variable.value for variable in weights.values()]
         module.record = tf.saved_model.Asset(str(asset))
@@ -102,7 +110,8 @@ def export(model: Model, output: Path, native: bool) -> float:
                 tf.saved_model.save(module, str(partial), _signatures(model), options)
         except tf.errors.OpError as error:
             raise InputError(f"{output}: could not be written ({error.message})") from None
-        difference = _largest_difference(model, partial)
+        with ops.on_cpu():  # On a GPU, products are rounded too coarsely for the comparison.
+            difference = _largest_difference(model, partial)
         if not difference <= TOLERANCE:
             raise InputError(
                 f"{output}: not written, as it differs from the run by {difference:.2g}"

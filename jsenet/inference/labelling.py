@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,7 +27,7 @@ _SCORE_FIELDS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class OutputOptions:
     """What a labelled file holds. `jsenet predict --help` describes each."""
 
@@ -39,14 +39,21 @@ class OutputOptions:
     per_class: bool = False
     edges_only: bool = False
 
-    def check(self, model: Model) -> None:
+    def __post_init__(self) -> None:
+        if self.only_classification or self.keep_classes:
+            self.classification = True
+
+    def check(self, model: Model, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if self.classification and path.suffix.lower() not in (".las", ".laz"):
+                raise InputError(f"{path}: --classification is for LAS and LAZ files")
         outputs = model.network.results
         for name in ("paint", "classification", "per_class"):
             if getattr(self, name) and "class_probabilities" not in outputs:
                 raise InputError(f"--{name} needs classes, and this model finds only edges")
         if self.edges_only and "edge_scores" not in outputs:
             raise InputError("--edges_only needs edges, and this model finds only classes")
-        if self.edges_only and not model.trained.edge_thresholds:
+        if self.edges_only and not model.record.edge_thresholds:
             raise InputError(
                 "--edges_only needs thresholds, which this model lacks: run jsenet test"
             )
@@ -155,7 +162,7 @@ class LabelledFile:
     def _chosen(self, k: int, results: Fields) -> np.ndarray:
         """A mask of the points for the k-th output file."""
         if self.options.edges_only:
-            thresholds = np.array(self.model.trained.edge_thresholds, float)  # None never passes.
+            thresholds = np.array(self.model.record.edge_thresholds, float)  # None never passes.
             passed = results["edge_scores"] >= thresholds
             return passed[:, k] if self.options.per_class else passed.sum(axis=1) > 0
         if self.options.per_class:

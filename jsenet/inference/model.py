@@ -4,7 +4,7 @@ import functools
 import hashlib
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,21 +13,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tensorflow.types.experimental import TensorLike
 
-from jsenet.data.croppers import cropper_of
-from jsenet.data.feature_scales import require_as_trained
+from jsenet.data.feature_scales import Scale, require_as_trained
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.file import FileSource
 from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.voting import Votes, vote
-from jsenet.io import Metadata, PointFile
+from jsenet.io import Metadata, PointFile, open_points
 from jsenet.io.records import records_of
-from jsenet.models import build_network
+from jsenet.models.network import Network, Tensors
+from jsenet.models.registry import cropper_of
 from jsenet.ops.shapes import Shapes
-from jsenet.runs import checkpoints
-from jsenet.runs.stored import DEFAULT_VOTES, Stored, read_model
+from jsenet.runs.loading import read_model
+from jsenet.runs.record import ModelRecord
+from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
+from jsenet.utils.files import PathLike
 from jsenet.utils.progress import progress
+from jsenet.utils.variables import Arrays, assign
 
 _log = logging.getLogger(__name__)
 
@@ -63,23 +66,45 @@ def file_of_arrays(
 
 
 class Model:
-    """The network of a run or an export, with its weights.
+    """A trained model: a run or an export, as `load` opens it.
 
     Attributes:
+        folder: where it is stored.
+        record: all that is known of it but its weights.
         config: the run's settings.
         classes: their `names` and `ids`, in the order of the outputs' columns.
-        network: the Keras model.
         step: of the weights.
     """
 
-    def __init__(self, stored: Stored) -> None:
-        self.trained = trained = stored.trained
-        self.config, self.classes, self.step = trained.run.config, trained.run.classes, trained.step
-        self.feature_scales = stored.feature_scales()
-        self.network = build_network(trained.run)
-        checkpoints.assign(self.network.named_weights(), stored.weights, stored.origin)
-        self.network.enter_stage(trained.stage)
-        self._forward = self.network.trace_forward()
+    def __init__(self, folder: Path, record: ModelRecord, weights: Arrays) -> None:
+        self.folder, self.record, self._stored_weights = folder, record, weights
+        self.config, self.classes, self.step = record.config, record.classes, record.step
+
+    @functools.cached_property
+    def network(self) -> Network:
+        """The Keras model."""
+        network = self.record.build_network()
+        assign(network.named_weights(), self._stored_weights, self.folder)
+        network.enter_stage(self.record.stage)
+        return network
+
+    @functools.cached_property
+    def _forward(self) -> Callable[..., Tensors]:
+        return self.network.trace_forward()
+
+    @property
+    def feature_scales(self) -> dict[str, Scale]:
+        """Of the extra features in training, by lower-case name."""
+        names, scales = self.config.extra_features, {}
+        for column, name in enumerate(names, -len(names)):
+            assert self.network.standardize
+            scales[name.lower()] = Scale(*self.network.standardize.moments(column))
+        return scales
+
+    def is_as_stored(self) -> bool:
+        """Whether nobody has changed the network's weights."""
+        weights = self.network.named_weights().items()
+        return all(np.array_equal(w, self._stored_weights[name]) for name, w in weights)
 
     def forward(
         self, points: TensorLike, features: TensorLike, lengths: TensorLike
@@ -104,22 +129,33 @@ class Model:
 
     def predict(
         self,
-        points: ArrayLike,
+        points: ArrayLike | PathLike,
         colors: ArrayLike | None = None,
         votes: int = DEFAULT_VOTES,
         fields: Mapping[str, ArrayLike] | None = None,
+        *,
+        units: str | None = None,
+        up: str | None = None,
     ) -> Prediction:
         """Labels a whole scan by voting.
 
         Args:
-            points: (N, 3), metres, z up, anywhere.
+            points: (N, 3), metres, z up, anywhere; or the path of a point cloud file, which has
+                its own colours and fields.
             colors: (N, 3), in 0..1, 0..255 or 0..65535.
             votes: how many crops see each point, at the least.
             fields: (N,) values for each of the model's `extra_features`, by name.
+            units: "m", "cm", "mm", "in", "ft" or "us-ft". It overrules what a file states.
+            up: "z" or "y", likewise.
         """
-        file = file_of_arrays(points, colors, fields)
-        with self.voting(self.source_of(file), votes) as (nearest, results):
-            outputs = results_at(results, nearest.rows)
+        if not isinstance(points, str | os.PathLike):
+            file = file_of_arrays(points, colors, fields)
+        elif colors is None and fields is None:
+            file = open_points(Path(points).expanduser())
+        else:
+            raise InputError(f"{points}: a file has its own colors and fields")
+        with self.voting(self.source_of(file, units, up), votes) as (nearest, results):
+            outputs = results_at(results, nearest.rows[: file.count])
         labels = summarise(outputs, np.array(self.classes.ids)).get("label")
         return Prediction(labels, outputs.get("class_probabilities"), outputs.get("edge_scores"))
 
@@ -135,7 +171,7 @@ class Model:
         self, file: PointFile, units: str | None = None, up: str | None = None
     ) -> FileSource:
         """A file as this model reads it."""
-        learnt = self.classes.ids if self.trained.run.learnt_classification else ()
+        learnt = self.classes.ids if self.record.learnt_classification else ()
         return FileSource(file, self.config.extra_features, units, up, learnt)
 
     @contextmanager
@@ -165,6 +201,11 @@ class Model:
                 yield Nearest(scene), results
 
 
-def load(folder: str | os.PathLike[str], checkpoint: str = "last") -> Model:
+def load(folder: PathLike, checkpoint: str = "last") -> Model:
     """Opens a run or an export. A run also has the `checkpoint` "best"."""
-    return Model(read_model(Path(folder), checkpoint))
+    path = Path(folder).expanduser()
+    return Model(path, *read_model(path, checkpoint))
+
+
+def as_model(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else load(model)

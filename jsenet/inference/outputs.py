@@ -1,4 +1,4 @@
-"""Where the labelled files of a batch go. It does not start TensorFlow."""
+"""Where the labelled files of a batch go."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -66,7 +66,3 @@ def plan_batch(paths: Sequence[Path], output: str | Path, format_: str | None = 
         batch = Batch(list(map(Job, inputs, outputs)), into_folder=True)
     files.require_distinct((job.output for job in batch.jobs), inputs)
     return batch
-
-
-def exists_already(path: Path) -> InputError:
-    return InputError(f"{path}: it exists; give --overwrite to replace it")

@@ -14,6 +14,7 @@ from jsenet.data.grid import mean_of_known
 from jsenet.data.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
 from jsenet.inference.model import Model
 from jsenet.models.network import Tensors
+from jsenet.models.registry import family_of
 from jsenet.settings.config import Config
 
 
@@ -75,9 +76,9 @@ def _inputs(
 
 
 def signatures(model: Model, forward: Callable[..., Tensors]) -> dict[str, Any]:
-    """None for a model of blocks, which cannot take a room in one piece."""
+    """Empty for a model that cannot take a room in one piece."""
     config = model.config
-    if config.crops != "spheres":
+    if not family_of(config.model).croppers[config.crops].takes_whole_rooms:
         return {}
     specs = [
         tf.TensorSpec((None, 3), tf.float64, "points"),

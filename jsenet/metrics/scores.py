@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from jsenet.metrics.counters import Confusion, EdgeCounts, EdgeHistogram, ratio
+from jsenet.metrics.counters import Confusion, EdgeCounts, EdgeHistogram
 from jsenet.utils import files
 from jsenet.utils.errors import parsing
 from jsenet.utils.schema import check_version
 
 VERSION = 1  # of metrics.json and counts.npz
+ALL_POINTS = "all"  # the name of the usual way to score, which `Scores` counts
 BOUNDARY_WIDTH = 0.1  # metres
 
 
@@ -87,36 +88,3 @@ class Scores(Counts):
         best = self.edges.best()[1]
         usual = np.nan if np.isnan(best).all() else np.nanmedian(best)
         return [or_none(threshold) for threshold in np.where(np.isnan(best), usual, best)]
-
-
-class PublishedScores(Counts):
-    """The scores of PS2-Net's paper. One class more, the last, stands for "unannotated"."""
-
-    def __init__(self, num_classes: int, protocol: str) -> None:
-        self.confusion = Confusion(num_classes + 1)
-        self.voxels = Confusion(num_classes + 1)
-        self._protocol = protocol
-
-    def summary(self, names: Sequence[str]) -> dict[str, Any]:
-        def totals(counts: np.ndarray) -> list[np.ndarray]:
-            return [v[:-1] for v in (counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0))]
-
-        def share(hits: np.ndarray, of: np.ndarray) -> float | None:
-            return float(hits.sum() / of.sum()) if of.any() else None
-
-        hits, true, predicted = totals(self.confusion.counts)
-        # A class on an unannotated point is a false positive.
-        iou = ratio(hits, true + predicted - hits, (true + predicted > 0) & true.any())
-        return Scores(0).summary([]) | {
-            "miou": mean_of_present(iou),
-            "overall_accuracy": share(
-                hits, predicted * true.any() if self._protocol == "p3" else true
-            ),
-            "mean_recall": mean_of_present(ratio(hits, true, true > 0)),
-            "voxel_accuracy": share(*totals(self.voxels.counts)[:2]),
-            "classes": {name: {"iou": or_none(iou[k]), "mf": None} for k, name in enumerate(names)},
-        }
-
-
-def new_counts(scoring: str, num_classes: int, crops: str) -> Counts:
-    return PublishedScores(num_classes, crops) if scoring == "published" else Scores(num_classes)

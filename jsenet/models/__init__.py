@@ -1,35 +1,25 @@
-"""The networks."""
+"""The networks. Each family has a folder, and is registered here."""
 
-from typing import Any
-
+from jsenet.models.family import Family, Scoring
+from jsenet.models.jsenet.family import JSENetFamily
 from jsenet.models.jsenet.network import JSENet
+from jsenet.models.losses import cross_entropy
 from jsenet.models.network import Network
-from jsenet.models.ps2net import PS2Net
-from jsenet.runs.run import RunRecord
-from jsenet.variants import PS2_VARIANTS
+from jsenet.models.ps2net.family import PS2NetFamily
+from jsenet.models.ps2net.network import PS2Net
+from jsenet.models.registry import register
+from jsenet.settings.config import Config
 
-__all__ = ["JSENet", "Network", "PS2Net", "build_network"]
+__all__ = [
+    "Config",
+    "Family",
+    "JSENet",
+    "Network",
+    "PS2Net",
+    "Scoring",
+    "cross_entropy",
+    "register",
+]
 
-
-def build_network(record: RunRecord) -> Network:
-    """The network of a run, with fresh weights."""
-    config = record.config
-    common: dict[str, Any] = {
-        "num_classes": len(record.classes),
-        "width": config.width,
-        "variant": config.model,
-        "standardize": config.standardizes,
-    }
-    network: Network
-    if config.model in PS2_VARIANTS:
-        network = PS2Net(learn_unlabelled=config.learn_unlabelled, **common)
-    else:
-        network = JSENet(
-            neighbor_limits=record.neighbor_limits,
-            grid_size=config.grid_size,
-            residual_refinement=config.residual_refinement,
-            dice_loss=config.dice_loss,
-            **common,
-        )
-    network.build({"features": (None, config.feature_count)})
-    return network
+register(JSENetFamily)
+register(PS2NetFamily)

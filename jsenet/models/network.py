@@ -1,13 +1,14 @@
 """What training and voting ask of a network."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
 from jsenet.layers import BatchNorm, Standardize
-from jsenet.layers.base import Shape, channels
+from jsenet.layers.base import Layer, Role, Shape, channels
 
 Tensors = dict[str, tf.Tensor]
 RESULTS = ("class_probabilities", "edge_scores")
@@ -15,11 +16,33 @@ COARSE = "coarse_"  # Before a result's name: what it was before the refinement.
 
 
 class Axis(NamedTuple):
-    """What the places along one axis of a weight stand for."""
+    """An axis of a weight that has an entry for each feature or class. Fine-tuning matches them."""
 
-    axis: int
-    places: Sequence[str]
-    is_input: bool = False  # A place of zeros then has no effect.
+    number: int
+    names: Sequence[str]
+    is_input: bool = False  # An entry of zeros then has no effect.
+
+
+Axes = list[tuple[keras.Variable, Axis]]
+
+
+def _walk(layer: keras.Layer) -> Iterator[tuple[str, keras.Variable]]:
+    """The weights, under the names of the sublayers that lead to them.
+
+    Keras numbers unnamed layers through the whole process, as in `dense_12`. Here they are
+    numbered among their siblings, so that another process finds the same names.
+    """
+    yield from ((weight.name, weight) for weight in layer.weights)
+    uses: Counter[str] = Counter()
+    for sublayer in layer._flatten_layers(include_self=False, recursive=False):
+        name, _, number = sublayer.name.rpartition("_")
+        is_numbered = (
+            number.isdecimal() and name.replace("_", "") == type(sublayer).__name__.lower()
+        )
+        name = name if is_numbered else sublayer.name
+        label = f"{name}_{uses[name]}" if uses[name] else name
+        uses[name] += 1
+        yield from ((f"{label}/{path}", weight) for path, weight in _walk(sublayer))
 
 
 class Network(keras.Model):
@@ -29,31 +52,48 @@ class Network(keras.Model):
     In training it may hold a `seed` (2,) int64, for what is random.
     Out: `class_probabilities` and `edge_scores`, each (N, K) float32, as far as it has them; and
     what the losses need.
+
+    A subclass needs `call` and `loss_terms`.
+
+    Args:
+        num_classes: K.
+        standardize: `features_of` passes the features through a `Standardize`.
     """
 
+    results: tuple[str, ...] = ("class_probabilities",)  # those of the RESULTS that it gives
     stage = "joint"
     feature_count: int  # C, known once it is built
-    results: tuple[str, ...]  # those of the RESULTS that it gives
 
-    def __init__(self, standardize: bool, **kwargs: Any) -> None:
+    def __init__(self, num_classes: int, standardize: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.supports_jit = False  # Keras would turn XLA on wherever there is a GPU.
+        self.num_classes = num_classes
         self.standardize = Standardize(name="standardize") if standardize else None
 
     def build(self, inputs_shape: Mapping[str, Shape]) -> None:
         self.feature_count = channels(inputs_shape["features"])
-        if self.standardize:
-            self.standardize.build(inputs_shape["features"])
+        with tf.init_scope():  # `fit` builds while it traces, and this must happen only once.
+            if self.standardize:
+                self.standardize.build(inputs_shape["features"])
+            self.build_layers(inputs_shape["features"])
+
+    def build_layers(self, features_shape: Shape) -> None:
+        """Makes the weights. By default, a pass over one point does."""
+        features = tf.zeros((1, channels(features_shape)))
+        self.call({"points": tf.zeros((1, 3)), "features": features, "lengths": tf.constant([1])})
 
     def features_of(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
         return self.standardize(inputs["features"]) if self.standardize else inputs["features"]
 
-    def axes(self, features: Sequence[str], classes: Sequence[str]) -> dict[str, Axis]:
-        """The weights that have a place for each feature or class, given the names of those."""
-        return {f"standardize/{name}": Axis(0, features) for name in ("offset", "scale")}
+    def axes(self, features: Sequence[str], classes: Sequence[str]) -> Axes:
+        """The weights with an entry for each feature or class, given the names of those."""
+        return (
+            [(w, Axis(0, features)) for w in self.standardize.weights] if self.standardize else []
+        )
 
     def bytes_per_point(self) -> int:
-        """A rough estimate of the memory that a training step takes."""
-        raise NotImplementedError
+        """A rough estimate of the memory that a training step takes. 0 is unknown."""
+        return 0
 
     def enter_stage(self, stage: str) -> None:
         """Chooses the parts that run and the weights that are trainable, by a `Stage`'s name."""
@@ -87,6 +127,13 @@ class Network(keras.Model):
         norms = (layer for layer in self._flatten_layers() if isinstance(layer, BatchNorm))
         return [norm for norm in norms if norm.trainable and norm.is_fresh()]
 
-    def named_weights(self) -> dict[str, Any]:
+    def named_weights(self) -> dict[str, keras.Variable]:
         """Each variable under its name in checkpoints, such as `stem/conv/kernel`."""
-        return {variable.path.partition("/")[2]: variable for variable in self.weights}
+        names = {id(weight): name for name, weight in _walk(self)}
+        return {names[id(weight)]: weight for weight in self.weights}
+
+    def weights_with(self, role: Role) -> dict[str, keras.Variable]:
+        """Those of the `named_weights` that a layer gives this role."""
+        layers = (layer for layer in self._flatten_layers() if isinstance(layer, Layer))
+        chosen = {id(w) for layer in layers for w, roles in layer.weight_roles() if role in roles}
+        return {name: w for name, w in self.named_weights().items() if id(w) in chosen}

@@ -16,7 +16,6 @@ from jsenet.metrics.scores import Counts, Scores
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
 from jsenet.report.tables import MEANS, class_rows, mean_rows
-from jsenet.runs.run import Run
 from jsenet.utils.text import printable
 
 _MOST_NAMED = 30  # With more classes, names would cover the charts.
@@ -78,7 +77,7 @@ def _as_url(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def write_report(path: Path, run: Run, summary: Mapping[str, Any], scores: Counts) -> None:
+def write_report(path: Path, run_dir: Path, summary: Mapping[str, Any], scores: Counts) -> None:
     names, charts = [printable(name)[:30] for name in summary["classes"]], {}
     # A `$` in a name is no formula, and the browser draws the letters.
     plain: Any = {"text.parse_math": False, "svg.fonttype": "none"}
@@ -90,8 +89,8 @@ def write_report(path: Path, run: Run, summary: Mapping[str, Any], scores: Count
             charts["Confusion matrix"] = _as_url(_confusion(scores, names))
         if isinstance(scores, Scores) and summary["mmf"] is not None:
             charts["Edge precision and recall"] = _as_url(_edge_curves(scores, names))
-        if (run.folder / "logs" / "training.csv").exists():
-            charts["Training"] = _as_url(_training_curves(run.folder / "logs"))
+        if (run_dir / "logs" / "training.csv").exists():
+            charts["Training"] = _as_url(_training_curves(run_dir / "logs"))
     tables = {"means": mean_rows(summary), "classes": class_rows(summary)}
-    title = run.folder.resolve().name
+    title = run_dir.resolve().name
     write_page(path, "report.html", title=title, summary=summary, charts=charts, **tables)

@@ -1,25 +1,23 @@
 """Checkpoints: named arrays in one HDF5 file. docs/formats.md describes it."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
 from jsenet.runs.run import Run
 from jsenet.utils import hdf5
 from jsenet.utils.errors import InputError
 from jsenet.utils.schema import check_version
+from jsenet.utils.variables import Arrays
 
 _log = logging.getLogger(__name__)
 
 VERSION = 1
+CHOICES = ("last", "best")
 _KEPT = 2
-
-Arrays = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -37,18 +35,6 @@ class Checkpoint:
 _GROUPS = ("weights", "optimizer", "sampler")
 _FIGURES = ("seconds", "replicas", "score")
 _DAMAGE = (OSError, KeyError, RuntimeError)
-
-
-def values_of(variables: Mapping[str, Any]) -> Arrays:
-    return {name: np.asarray(variable.numpy()) for name, variable in variables.items()}
-
-
-def assign(variables: Mapping[str, Any], arrays: Arrays, origin: Path) -> None:
-    """Gives every variable the array of its name."""
-    for name, variable in variables.items():
-        if name not in arrays or arrays[name].shape != tuple(variable.shape):
-            raise InputError(f"{origin}: it has no '{name}' of shape {tuple(variable.shape)}")
-        variable.assign(arrays[name])
 
 
 def _write(path: Path, checkpoint: Checkpoint) -> None:
@@ -87,12 +73,12 @@ def read(path: Path, groups: tuple[str, ...] = _GROUPS) -> Checkpoint:
         return Checkpoint(int(file.attrs["step"]), str(file.attrs["stage"]), **arrays, **figures)
 
 
-def best(run: Run) -> Checkpoint:
+def best(run: Run, groups: tuple[str, ...] = ("weights",)) -> Checkpoint:
     """The weights that did best in validation."""
     if not run.best_path.exists():
         raise InputError(f"{run.folder}: it has no best checkpoint, as it was never validated")
     try:
-        return read(run.best_path, ("weights",))
+        return read(run.best_path, groups)
     except _DAMAGE as error:
         raise InputError(f"{run.best_path}: damaged ({error})") from None
 

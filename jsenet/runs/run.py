@@ -1,4 +1,4 @@
-"""A run folder: settings, classes, neighbour limits, checkpoints and logs."""
+"""The folder that training writes. docs/formats.md describes it."""
 
 import re
 from collections.abc import Iterator
@@ -6,10 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import PositiveInt
-
-from jsenet.data.classes import Classes
-from jsenet.settings.config import Config
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 from jsenet.utils.schema import Record, check_version, read_table
@@ -17,20 +13,6 @@ from jsenet.utils.schema import Record, check_version, read_table
 VERSION = 1
 RUNS_FOLDER = Path("runs")
 RECORD_FILE = "run.json"
-
-
-class RunRecord(Record):
-    """The contents of `run.json`."""
-
-    version: int = VERSION
-    config: Config
-    classes: Classes
-    neighbor_limits: tuple[PositiveInt, ...]
-    point_budget: PositiveInt | None = None  # of a training batch; None for an imported run
-    dataset: str | None = None  # with data_dir, the default for `--dataset` and `--data_dir`
-    data_dir: str | None = None
-    init_from: str | None = None  # the run or export that gave the first weights
-    learnt_classification: bool = False  # Its ids are values of the files' `classification`.
 
 
 class _Thresholds(Record):
@@ -43,16 +25,6 @@ class _Thresholds(Record):
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    record: RunRecord
-
-    @classmethod
-    def open(cls, folder: Path) -> "Run":
-        path = folder / RECORD_FILE
-        if not path.is_file():
-            raise InputError(f"{folder}: not a run, as it has no {RECORD_FILE}")
-        values = read_table(path)
-        check_version(path, values.get("version"), VERSION)
-        return cls(folder, RunRecord.parse(values, path))
 
     @classmethod
     def newest(cls) -> "Run":
@@ -60,14 +32,10 @@ class Run:
         checkpoints = list(RUNS_FOLDER.glob("*/checkpoints/step_*.h5"))
         if not checkpoints:
             raise InputError(f"no trained run under {RUNS_FOLDER}/: train one, or give --run_dir")
-        return cls.open(max(checkpoints, key=lambda path: path.stat().st_mtime_ns).parents[1])
+        return cls(max(checkpoints, key=lambda path: path.stat().st_mtime_ns).parents[1])
 
-    @property
-    def config(self) -> Config:
-        return self.record.config
-
-    def save(self) -> None:
-        files.write_json(self.folder / RECORD_FILE, self.record.model_dump(mode="json"))
+    def exists(self) -> bool:
+        return (self.folder / RECORD_FILE).exists()
 
     def edge_thresholds(self) -> dict[int, list[float | None]]:
         """By step: for each class, the score from which on a point is an edge."""

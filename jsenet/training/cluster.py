@@ -114,7 +114,7 @@ class Cluster:
         return self.strategy.num_replicas_in_sync
 
     @property
-    def own_replicas(self) -> range:
+    def local_replicas(self) -> range:
         count = self.replicas // self.size
         return range(self.rank * count, (self.rank + 1) * count)
 

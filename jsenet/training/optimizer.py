@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
+from jsenet.layers import Role
 from jsenet.models import Network
 from jsenet.settings.config import Config
 from jsenet.training import muon
@@ -22,8 +23,9 @@ def assign_here(variable: tf.Variable, value: tf.Tensor) -> None:
 class Optimizer:
     """Trains the weights that are trainable now. docs/settings.md describes the four rules.
 
-    Keras's optimisers fold the rate into the momentum, unlike the original's, and would more than
-    double the graph of a step.
+    SGD and Adam are TensorFlow's fused kernels. Keras's SGD folds the rate into the momentum,
+    unlike the original's. Its AdamW computes the same as ours, but from many small ops, which take
+    two and a half times as long, and five more seconds to trace.
 
     Attributes:
         variables: what it trains.
@@ -34,8 +36,13 @@ class Optimizer:
         self.config = config
         self._named = {n: v.value for n, v in network.named_weights().items() if v.trainable}
         self.variables = list(self._named.values())
-        self._kernels = [name for name in self._named if name.endswith("/kernel")]
-        self._for_muon = [name for name in self._kernels if self._suits_muon(name)]
+        self._decayed = [name for name in network.weights_with(Role.DECAYED) if name in self._named]
+        # Muon keeps a kernel's length, so a normalisation has to follow.
+        self._for_muon = [
+            name
+            for name, kernel in network.weights_with(Role.NORMALIZED).items()
+            if config.optimizer == "muon" and kernel.trainable and muon.is_cheap(kernel)
+        ]
         for_adam = [] if config.optimizer == "sgd" else self._named.keys() - self._for_muon
         self.state = {"steps": tf.Variable(0, dtype=tf.int64, trainable=False)} | {
             f"{slot}/{name}": tf.Variable(tf.zeros(variable.shape), trainable=False)
@@ -43,15 +50,9 @@ class Optimizer:
             for slot in ["momentum", *["velocity"] * (name in for_adam)]
         }
 
-    def _suits_muon(self, name: str) -> bool:
-        """Its step keeps a kernel's length, so a normalisation has to follow."""
-        owner = name.removesuffix("/kernel").removesuffix("/conv")
-        normalized = f"{owner}/norm/gamma" in self._named
-        return self.config.optimizer == "muon" and normalized and muon.is_cheap(self._named[name])
-
     def penalty(self) -> dict[str, tf.Tensor]:
         """The weight decay as a term of the loss, under the rules that have it there."""
-        names = {"sgd": self._kernels, "adam": list(self._named)}.get(self.config.optimizer)
+        names = {"sgd": self._decayed, "adam": list(self._named)}.get(self.config.optimizer)
         if not names or not self.config.weight_decay:
             return {}
         squares = [tf.nn.l2_loss(self._named[name]) for name in names]
@@ -116,7 +117,7 @@ class Optimizer:
         shrink = 1 - rate * config.weight_decay
         for name, gradient in gradients.items():
             variable = self._named[name]
-            if not coupled and name.endswith("/kernel"):
+            if not coupled and name in self._decayed:
                 assign_here(variable, variable * shrink)
             m, v = (self.state[f"{slot}/{name}"].handle for slot in ("momentum", "velocity"))
             tf.raw_ops.ResourceApplyAdam(var=variable.handle, m=m, v=v, grad=gradient, **shared)

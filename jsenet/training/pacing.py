@@ -7,7 +7,7 @@ that is given the final lengths from the start repeats the timed one exactly.
 import time
 
 from jsenet.settings.config import Config, Stage
-from jsenet.training.schedule import shortest_alike
+from jsenet.training.schedule import can_be_replanned, min_steps_for_same_rates
 
 _MARGIN = 12.0  # seconds, for starting TensorFlow and for the last checkpoint
 _LEAST_TIMED_STEPS = 3
@@ -24,14 +24,16 @@ class Clock:
         return self.earlier + time.monotonic() - self._started
 
 
-def is_open(config: Config, stage: Stage, step: int) -> bool:
+def can_resize(config: Config, stage: Stage, step: int) -> bool:
     """Whether the clock may still change the length of this stage."""
-    return bool(config.max_minutes) and stage.steps >= shortest_alike(config, step - stage.start)
+    return bool(config.max_minutes) and stage.steps >= min_steps_for_same_rates(
+        config, step - stage.start
+    )
 
 
 def resized(config: Config, stage: Stage, step: int, steps: int) -> Config:
-    """With an open stage as near to this length as it can be. The stage after it is a guess."""
-    steps = int(max(steps, shortest_alike(config, step - stage.start)))
+    """With a stage as near to this length as it can be. The stage after it is a guess."""
+    steps = int(max(steps, min_steps_for_same_rates(config, step - stage.start)))
     if stage.start:
         return config.model_copy(update={"refine_steps": steps})
     later = sum(max(1, steps * other.epochs // stage.epochs) for other in config.stages[1:])
@@ -57,13 +59,13 @@ class Pace:
         usable = 60 * self._config.max_minutes - _MARGIN - tracing
         self._deadline = usable * (1 - later / sum(epochs))
 
-    def fitting_steps(self, step: int) -> int:
+    def steps_in_time(self, step: int) -> int:
         """The length at which the stage ends in time, or 0 while too little has been timed."""
         if self._steps < _LEAST_TIMED_STEPS:
             return 0
         now = self._clock()
         timed, left = now - self._first, max(self._deadline - now, 0)
-        if shortest_alike(self._config, 1) > 2:  # There will be no second chance.
+        if not can_be_replanned(self._config):
             if timed < min(60, 0.02 * left):
                 return 0
             left *= 0.95

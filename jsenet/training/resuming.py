@@ -1,6 +1,10 @@
 """Which settings a run may be taken further with."""
 
-from jsenet.data.classes import Classes
+from pathlib import Path
+
+from jsenet.data.sources import Dataset
+from jsenet.models.configuring import Given, configure
+from jsenet.runs.record import ModelRecord
 from jsenet.runs.run import Run
 from jsenet.settings.config import Config
 from jsenet.utils.errors import InputError
@@ -9,13 +13,29 @@ _FREE = {"checkpoint_steps", "validation_batches", "votes"}  # They change no we
 _WORKED_OUT = ("steps_per_epoch", "steps", "refine_steps")  # 0 stands for what the run found.
 
 
-def continued(run: Run, config: Config, classes: Classes) -> Config:
+def _differs(run: Run, differences: list[str]) -> InputError:
+    listed = "; ".join(differences)
+    return InputError(f"{run.folder}: its {listed}. Other settings need another --run_dir")
+
+
+def continued(
+    run: Run, record: ModelRecord, data: Dataset, given: Given, init_from: Path | None
+) -> Config:
     """The settings to go on with. A run may train for longer; all else makes another run."""
-    if run.record.point_budget is None:
+    if record.point_budget is None:
         raise InputError(f"{run.folder}: an imported run cannot be resumed; use --init_from")
-    if classes != run.record.classes:
+    if data.classes != record.classes:
         raise InputError(f"{run.folder}: it was trained on other classes; use --init_from")
-    old, step = run.config, max(run.checkpoint_steps(), default=0)
+    if init_from and str(init_from.resolve()) != record.init_from:
+        raise InputError(
+            f"{run.folder}: it started from {record.init_from or 'fresh weights'}, "
+            f"not {init_from}. Fine-tuning needs another --run_dir"
+        )
+    old, step = record.config, max(run.checkpoint_steps(), default=0)
+    inherited = old.model_dump(include={*old.inherited_settings}) if record.init_from else {}
+    config = configure(data, given, old, inherited)
+    if config.model != old.model:
+        raise _differs(run, [f"model is {old.model}, not {config.model}"])
     config = config.updated(
         {key: getattr(old, key) for key in _WORKED_OUT if not getattr(config, key)}
     )
@@ -30,9 +50,7 @@ def continued(run: Run, config: Config, classes: Classes) -> Config:
         if value != getattr(old, key) and not (key in growing and value > getattr(old, key))
     ]
     if differences:
-        raise InputError(
-            f"{run.folder}: its {'; '.join(differences)}. Other settings need another --run_dir"
-        )
+        raise _differs(run, differences)
     if config.max_minutes > old.max_minutes:
         # The added time goes to the stage that is under way, at the pace so far.
         stage = old.stages[0 if in_first else -1]

@@ -22,8 +22,13 @@ def learning_rate(config: Config, stage: Stage, step: int) -> float:
     return rate * warm_up * (1 + math.cos(math.pi * done / stage.steps)) / 2
 
 
-def shortest_alike(config: Config, done: int) -> float:
+def can_be_replanned(config: Config) -> bool:
+    """Whether the rates in the first half of a stage are the same for any length."""
+    return config.schedule == "trapezoid"
+
+
+def min_steps_for_same_rates(config: Config, done: int) -> float:
     """Stages of this many steps or more all have the same rates in their first `done` steps."""
-    if config.schedule == "trapezoid":
+    if can_be_replanned(config):
         return max(1, 2 * done)
     return math.inf if done else 1

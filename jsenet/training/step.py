@@ -16,7 +16,7 @@ class Outcome(NamedTuple):
 
     losses: Tensors
     points: tf.Tensor  # of all replicas
-    taken: tf.Tensor  # Otherwise the step has changed nothing.
+    updated: tf.Tensor  # Otherwise the step has changed nothing.
     signals: tf.Tensor  # the sum of every worker's
 
 
@@ -57,15 +57,15 @@ def trace_step(
     signature: Mapping[str, tf.TensorSpec],
     strategy: tf.distribute.Strategy,
 ) -> Callable[..., Outcome]:
-    """`step(batches, rate, wanted, signals)`, as one graph for all shapes.
+    """`step(batches, rate, update, signals)`, as one graph for all shapes.
 
     It takes a batch for each of this worker's replicas, and two numbers to tell the other workers.
-    A step that is not `wanted`, or in which anything is not finite, changes nothing.
+    A step without `update`, or in which anything is not finite, changes nothing.
     """
     local = len(strategy.extended.worker_devices) if strategy.num_replicas_in_sync > 1 else 1
 
     def on_replica(
-        batch: Tensors, signals: tf.Tensor, rate: tf.Tensor, wanted: tf.Tensor
+        batch: Tensors, signals: tf.Tensor, rate: tf.Tensor, update: tf.Tensor
     ) -> Outcome:
         # The scope holds back the new statistics of the normalisations.
         with tf.GradientTape() as tape, keras.StatelessScope() as scope:
@@ -84,10 +84,10 @@ def trace_step(
             [(counted, list(terms.values())), (counted, gradients), (points, proposed)],
         )
         finite = tf.reduce_all(tf.math.is_finite(tf.concat([values, *statistics], 0)))
-        taken = optimizer.apply(gradients, rate, wanted & finite)
+        updated = optimizer.apply(gradients, rate, update & finite)
         for variable, value in zip(moved, statistics, strict=True):
-            assign_here(variable.value, tf.where(taken, value, variable.value))
-        return Outcome(dict(zip(terms, values, strict=True)), sums[0], taken, sums[1:])
+            assign_here(variable.value, tf.where(updated, value, variable.value))
+        return Outcome(dict(zip(terms, values, strict=True)), sums[0], updated, sums[1:])
 
     scalars = [tf.TensorSpec((), tf.float32), tf.TensorSpec((), tf.bool)]
 
@@ -96,14 +96,14 @@ def trace_step(
         autograph=False,
     )
     def step(
-        batches: list[Tensors], rate: tf.Tensor, wanted: tf.Tensor, signals: tf.Tensor
+        batches: list[Tensors], rate: tf.Tensor, update: tf.Tensor, signals: tf.Tensor
     ) -> Outcome:
         def share(context: tf.distribute.experimental.ValueContext) -> tuple[Tensors, tf.Tensor]:
             place = context.replica_id_in_sync_group % local
             return batches[place], signals * float(place == 0)
 
         own = strategy.experimental_distribute_values_from_function(share)
-        outcome = strategy.run(on_replica, (*own, rate, wanted))
+        outcome = strategy.run(on_replica, (*own, rate, update))
         return strategy.experimental_local_results(outcome)[0]
 
     return step

@@ -1,6 +1,7 @@
 """Being asked to stop."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,7 +15,10 @@ def stop_requests() -> Iterator[list[int]]:
         requests.append(number)
         signal.signal(number, previous[number])
 
-    previous = {int(n): signal.signal(n, request) for n in (signal.SIGINT, signal.SIGTERM)}
+    is_main = threading.current_thread() is threading.main_thread()  # Only that one gets signals.
+    previous = {
+        int(n): signal.signal(n, request) for n in (signal.SIGINT, signal.SIGTERM) if is_main
+    }
     try:
         yield requests
     finally:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from jsenet.data.croppers import cropper_of
 from jsenet.data.crops import INPUTS
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.scene import Scene
 from jsenet.metrics.scores import Scores
+from jsenet.models.registry import cropper_of
 from jsenet.settings.config import Config
 
 

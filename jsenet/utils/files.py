@@ -20,10 +20,17 @@ from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 
+PathLike = str | os.PathLike[str]
+
 
 def default_cache_dir() -> Path:
     """Where tiles and compiled ops go unless the user says otherwise."""
     return Path(os.environ.get("JSENET_CACHE_DIR") or platformdirs.user_cache_dir("jsenet"))
+
+
+def optional_path(path: PathLike | None) -> Path | None:
+    """A path as a user gives it, with `~` for the home folder."""
+    return Path(path).expanduser() if path else None
 
 
 @contextmanager

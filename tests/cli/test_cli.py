@@ -1,3 +1,4 @@
+import importlib.metadata
 import subprocess
 import sys
 
@@ -14,13 +15,13 @@ def test_help_has_an_example(cli, command):
     assert command in cli().out
 
 
-def test_help_and_mistakes_do_not_start_tensorflow():
+def test_help_the_version_and_wrong_options_do_not_start_tensorflow():
     code = (
         "import sys; from jsenet.cli import main; main([]); "
-        "main(['train', '--dataset=demo', '--set=widht=2']); print('tensorflow' in sys.modules)"
+        "main(['train', '--datset=demo']); main(['--version']); print('tensorflow' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
-    assert printed.endswith("False\n")
+    assert printed.endswith(f"jsenet {importlib.metadata.version('jsenet')}\nFalse\n")
 
 
 @pytest.mark.parametrize("script", ["train", "test"])
@@ -38,6 +39,7 @@ def test_the_scripts_are_the_commands(cli, script):
         ("train --dataset nowhere", "nowhere: no such folder"),
         ("train --dataset demo --preset fast", "unknown preset 'fast'"),
         ("train --dataset demo --config none.toml", "none.toml: No such file"),
+        ("train --dataset demo --set widht=2", "did you mean 'width'?"),
         ("train --dataset demo extra", "unexpected argument 'extra'"),
         ("test", "no trained run under runs/"),
         ("test --run_dir .", "not a run"),

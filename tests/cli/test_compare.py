@@ -6,7 +6,8 @@ import pytest
 
 from jsenet.data.classes import Classes
 from jsenet.metrics.scores import Scores
-from jsenet.runs.run import Run, RunRecord
+from jsenet.runs.record import ModelRecord
+from jsenet.runs.run import Run
 from jsenet.settings.config import Config
 from jsenet.utils import files
 
@@ -14,8 +15,8 @@ NAMES = ("=wall", "a|b")
 
 
 def fold(folder, scene, truth, predicted):
-    record = RunRecord(config=Config(), classes=Classes.numbered(NAMES), neighbor_limits=(9,) * 5)
-    Run(folder, record).save()
+    record = ModelRecord(config=Config(), classes=Classes.numbered(NAMES), neighbor_limits=(9,) * 5)
+    record.save(Run(folder))
     scores = Scores(2)
     scores.confusion.add(np.array(truth), np.array(predicted))
     scores.save(folder / "test" / "counts.npz")

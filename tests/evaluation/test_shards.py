@@ -15,7 +15,7 @@ def test_shards_of_a_test_give_the_scores_of_the_whole(trained, rooms, tmp_path,
     whole, split = tmp_path / "whole", tmp_path / "split"
     common = ["--run_dir", trained, "--dataset", data, "--cache_dir", tmp_path]
     cli("test", "--output", whole, *common)
-    assert "the 1 to come" in cli("test", "--output", split, *common, "--shard", "1/2").out
+    assert "This shard is done" in cli("test", "--output", split, *common, "--shard", "1/2").out
     assert [path.name for path in split.glob("[!.]*.*")] == ["room_2.ply"]
     cli("test", "--output", split, *common, "--shard", "0/2")
     for name in ("metrics.json", "room_0.ply", "room_2.ply"):

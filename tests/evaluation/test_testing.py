@@ -11,12 +11,12 @@ from tqdm import tqdm
 
 from jsenet import InputError, ops
 from jsenet.data.classes import Classes
-from jsenet.data.croppers import cropper_of
 from jsenet.data.sources import Cloud
 from jsenet.data.sources.demo import generate_room
 from jsenet.evaluation.tester import match_classes
 from jsenet.inference.projection import Nearest
 from jsenet.inference.voting import vote
+from jsenet.models.registry import cropper_of
 from jsenet.settings.config import Config
 from tests.support import ROOM_IDS, read_ply, scene_of, write_ply
 

@@ -58,7 +58,7 @@ def test_plain_tensorflow_runs_both_signatures(exported, model, tmp_path):
 def test_an_export_loads_as_its_run_and_tells_no_paths(exported, model, rooms):
     loaded = jsenet.load(exported)
     assert (loaded.classes, loaded.config) == (model.classes, model.config)
-    assert loaded.trained.edge_thresholds == model.trained.edge_thresholds
+    assert loaded.record.edge_thresholds == model.record.edge_thresholds
     for ours, theirs in zip(loaded.network.weights, model.network.weights, strict=True):
         assert_array_equal(ours, theirs)
     asset = (exported / "assets" / "jsenet.json").read_text()

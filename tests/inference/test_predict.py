@@ -13,7 +13,7 @@ from jsenet.data.sources.demo import generate_room
 from jsenet.inference import model as model_module
 from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors
-from jsenet.runs.stored import read_model
+from jsenet.runs.loading import read_model
 from tests.io.support import write_las
 from tests.support import ROOM_IDS, read_ply, rgb, write_ply, xyz
 
@@ -29,7 +29,7 @@ def expected(model):
 @pytest.fixture
 def predict(cli, tested, model, monkeypatch):
     """The command, on a model that is already traced."""
-    monkeypatch.setattr(model_module, "Model", lambda stored: model)
+    monkeypatch.setattr(model_module, "load", lambda *_: model)
     return lambda *arguments, **options: cli("predict", *arguments, "--run_dir", tested, **options)
 
 
@@ -144,7 +144,7 @@ def test_one_file_for_each_class(predict, scan, expected, model, tmp_path):
 
 def test_edge_points_pass_their_thresholds(predict, scan, expected, model, tmp_path):
     predict(scan, "--output", tmp_path / "edges.ply", "--edges_only")
-    edges = (expected.edge_scores >= np.array(model.trained.edge_thresholds, float)).any(axis=1)
+    edges = (expected.edge_scores >= np.array(model.record.edge_thresholds, float)).any(axis=1)
     assert 0 < edges.mean() < 1
     assert_array_equal(read_ply(tmp_path / "edges.ply")["x"], POINTS[edges, 0])
 
@@ -153,7 +153,7 @@ def test_training_sets_the_thresholds_and_a_test_leaves_them(trained, tested):
     before, after = (run / "edge_thresholds.json" for run in (trained, tested))
     assert before.read_bytes() == after.read_bytes()
     for checkpoint in "last", "best":
-        thresholds = read_model(trained, checkpoint).trained.edge_thresholds
+        thresholds = read_model(trained, checkpoint)[0].edge_thresholds
         assert all(0 < threshold < 2 for threshold in thresholds)
 
 
@@ -235,9 +235,8 @@ def test_what_does_not_count_changes_no_label_and_keeps_its_class(predict, expec
 def test_a_code_that_the_model_learnt_is_no_noise(model, tmp_path, monkeypatch):
     file = open_points(write_las(tmp_path / "a.laz", POINTS[:3], classification=[2, 7, 18]))
     classes = model.classes.model_copy(update={"ids": (7, *model.classes.ids[1:])})
-    run = model.trained.run.model_copy(update={"learnt_classification": True})
     monkeypatch.setattr(model, "classes", classes)
-    monkeypatch.setattr(model, "trained", model.trained.model_copy(update={"run": run}))
+    monkeypatch.setattr(model, "record", model.record.replace(learnt_classification=True))
     (part,) = model.source_of(file).scan(0.1).parts
     assert_array_equal(np.isnan(part().points[:, 0]), [False, False, True])
 

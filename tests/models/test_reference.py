@@ -11,10 +11,10 @@ from sklearn.neighbors import KDTree
 import jsenet
 from jsenet.cli import main
 from jsenet.models.jsenet.original import original_names
-from jsenet.runs import checkpoints
 from jsenet.settings.config import Config
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import losses, trace_step
+from jsenet.utils.variables import assign, values_of
 from tests.support import REFERENCE
 
 INPUTS = ("points", "features", "lengths")
@@ -42,9 +42,9 @@ def model(folder, case, tmp_path_factory):
 @pytest.fixture
 def network(model):
     """Training mode moves the statistics, so they are put back."""
-    weights = checkpoints.values_of(model.network.named_weights())
+    weights = values_of(model.network.named_weights())
     yield model.network
-    checkpoints.assign(model.network.named_weights(), weights, "")
+    assign(model.network.named_weights(), weights, "")
 
 
 def test_pyramid(backend, network, case):
@@ -111,9 +111,11 @@ def test_losses_and_gradient_norms(backend, network, case, folder):
         assert_allclose(tf.norm(gradient), float(norms[name]), rtol=1e-2, atol=1e-3, err_msg=name)
 
 
-@pytest.mark.parametrize("folder", [REFERENCE / "jsenet" / "s3dis"], ids=["s3dis"], scope="module")
-def test_five_training_steps(network, case):
+def test_five_training_steps(tmp_path, cli):
     """The rate falls on the way, which tells TensorFlow 1's momentum from that of Keras."""
+    folder = REFERENCE / "jsenet" / "s3dis"
+    cli("import", folder, "--run_dir", tmp_path)
+    network, case = jsenet.load(tmp_path).network, np.load(folder / "case.npz")
     batch = {name: tf.constant(case[name]) for name in (*INPUTS, *TARGETS)}
     signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, batch)
     step = trace_step(

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet.models import JSENet
 from jsenet.models.jsenet.losses import Targets
-from jsenet.settings.config import Config
-from jsenet.variants import VARIANTS
+from jsenet.models.jsenet.settings import JSENetConfig
+from jsenet.models.jsenet.variants import VARIANTS
 from tests.support import REFERENCE
 
 CASE = dict(np.load(REFERENCE / "jsenet" / "s3dis" / "case.npz"))
@@ -82,7 +82,7 @@ def test_it_is_the_full_model_less_its_parts(variant):
     if variant == "no_refinement":
         for name in network.results:
             assert_array_equal(outputs[name], full_outputs[f"coarse_{name}"])
-    assert len(Config(model=variant).stages) == (2 if variant == "no_dual_loss" else 1)
+    assert len(JSENetConfig(model=variant).stages) == (2 if variant == "no_dual_loss" else 1)
 
 
 def test_casenet_has_no_decoder_and_fuses_each_class_on_its_own():

@@ -12,7 +12,6 @@ from playwright.sync_api import sync_playwright
 from jsenet.metrics.scores import Scores
 from jsenet.report import viewer
 from jsenet.report.scores import write_report
-from jsenet.runs.run import Run
 from tests.support import read_ply
 
 HOSTILE = "</script><img src=x onerror='document.title=1'>$\\x$"
@@ -82,7 +81,7 @@ def test_a_large_scan_is_thinned(run, cli, tmp_path, monkeypatch):
 def test_the_report_shows_its_charts_and_names_stay_text(page, run, tmp_path):
     scores, summary = Scores(10), json.loads((run / "test" / "metrics.json").read_text())
     scores.add_saved(run / "test" / "counts.npz")
-    write_report(tmp_path / "report.html", Run.open(run), summary, scores)
+    write_report(tmp_path / "report.html", run, summary, scores)
     page.goto((tmp_path / "report.html").as_uri())
     assert page.get_by_role("cell", name=HOSTILE).count() == 1
     assert page.evaluate("[...document.images].map((i) => i.naturalWidth > 0)") == [True] * 3

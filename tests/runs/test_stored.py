@@ -12,6 +12,7 @@ from jsenet.models import JSENet
 from jsenet.runs import checkpoints
 from jsenet.runs.run import Run
 from jsenet.training.optimizer import Optimizer
+from jsenet.utils.variables import assign
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored" / "v1"
@@ -32,9 +33,9 @@ def test_a_best_checkpoint_of_ps2net_gives_the_results_that_it_gave():
 
 
 def test_the_optimizers_state_and_the_scores_open(cli, tmp_path):
-    run, model = Run.open(STORED / "run"), jsenet.load(STORED / "run")
-    optimizer = Optimizer(run.config, model.network)
-    checkpoints.assign(optimizer.state, checkpoints.latest(run).optimizer, STORED)
+    run, model = Run(STORED / "run"), jsenet.load(STORED / "run")
+    optimizer = Optimizer(model.config, model.network)
+    assign(optimizer.state, checkpoints.latest(run).optimizer, STORED)
     assert optimizer.state["steps"] == model.step
     assert "| pooled |" in cli("compare", shutil.copytree(run.folder, tmp_path / "r"), "--pool").out
 

@@ -13,14 +13,15 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.data.croppers import cropper_of
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.sources import open_dataset
-from jsenet.models import build_network
+from jsenet.models.registry import cropper_of
 from jsenet.runs import checkpoints
+from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run
 from jsenet.training.cluster import slurm_config
+from jsenet.utils.variables import assign, values_of
 from tests.support import assert_same_weights, read_log, settings
 
 WORKER = Path(__file__).with_name("worker.py")
@@ -67,25 +68,26 @@ def mirrored(start, tmp_path_factory):
 
 
 def test_an_update_is_that_of_both_batches_by_hand(mirrored, rooms, cache_dir):
-    run = Run.open(mirrored)
-    config, budget = run.config, run.record.point_budget
+    run = Run(mirrored)
+    record = read_record(mirrored)
+    config, budget = record.config, record.point_budget
     before, after = (checkpoints.read(run.checkpoint_path(step)) for step in (5, 6))
     scans = open_dataset(str(rooms), None, cache_dir).scans("train", config)
     scenes = prepare(scans, TileSettings.of(config, 10), cache_dir)
     cropper = cropper_of(scenes, config, most_points=budget)
-    sampler, network = cropper.sampler(), build_network(run.record)
+    sampler, network = cropper.sampler(), record.build_network()
     sampler.restore(before.sampler)
 
     results, sizes = [], []
     for number in (10, 11):
-        checkpoints.assign(network.named_weights(), before.weights, mirrored)
+        assign(network.named_weights(), before.weights, mirrored)
         batch = cropper.batch(sampler.next_batch(budget), generator(0, Purpose.TRAINING, number))
         with tf.GradientTape() as tape:
             loss = network.loss_terms(network(batch, training=True), batch)["region_coarse"]
         keras.optimizers.SGD(0.01).apply(
             tape.gradient(loss, network.trainable_weights), network.trainable_weights
         )
-        results.append(checkpoints.values_of(network.named_weights()))
+        results.append(values_of(network.named_weights()))
         sizes.append(len(batch["points"]))
 
     assert max(sizes) > 1.05 * min(sizes)

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import jsenet
 from jsenet.models import JSENet
 from jsenet.models.jsenet.original import original_names
-from jsenet.runs.run import Run
+from jsenet.runs.loading import read_record
 from tests.support import REFERENCE
 
 
@@ -47,7 +47,7 @@ def test_any_width_and_class_count_and_the_newest_snapshot(results, tmp_path, cl
 def test_limits_are_calibrated_on_a_dataset(results, rooms, cache_dir, tmp_path, cli, refused):
     run = tmp_path / "run"
     cli("import", results, "--run_dir", run, "--dataset", rooms, "--cache_dir", cache_dir)
-    record = Run.open(run).record
+    record = read_record(run)
     assert record.neighbor_limits[0] < 15  # These rooms are sparse.
     assert np.all(np.array(record.neighbor_limits[2:]) > 15)
     assert record.classes.names[7:9] == ("chair", "table")

@@ -8,6 +8,7 @@ import pytest
 
 import jsenet
 from jsenet.data.sources.demo import generate_room
+from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run
 from tests.support import read_log, read_ply, rgb, settings, write_ply, xyz
 
@@ -28,7 +29,7 @@ def command(tmp_path):
 
 def assert_trained(run):
     assert np.isfinite([float(row["total"]) for row in read_log(run, "training")]).all()
-    assert Run.open(run).checkpoint_steps() == [8]
+    assert Run(run).checkpoint_steps() == [8]
 
 
 def test_odd_ids_bad_colours_lone_points_and_empty_scenes_together(command, tmp_path, cli):
@@ -48,7 +49,7 @@ def test_odd_ids_bad_colours_lone_points_and_empty_scenes_together(command, tmp_
     assert_trained(tmp_path / "run")
     assert "Not training on ignored," in printed
     assert "No training point is of these classes: c30\n" in printed
-    record = Run.open(tmp_path / "run").record
+    record = read_record(tmp_path / "run")
     assert (record.point_budget > 800, record.neighbor_limits[0] > 10) == (True, True)
     described = cli(*command("prepare", *COARSE)).out
     assert re.search(r"\nc30 +30 +absent +absent\n", described)
@@ -61,7 +62,7 @@ def test_200_classes_without_colour(command, tmp_path, cli):
         write_ply(tmp_path / "data" / split / "room.ply", **xyz(ROOM.points), label=labels)
     cli(*command("train", *COARSE, "--set=validation_batches=1"))
     assert_trained(tmp_path / "run")
-    record = Run.open(tmp_path / "run").record
+    record = read_record(tmp_path / "run")
     assert (len(record.classes), record.config.use_color) == (200, False)
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jsenet.settings.config import Config
+from jsenet.models.jsenet.settings import JSENetConfig as Config
 from jsenet.training import pacing
 from jsenet.training.schedule import learning_rate
 from tests.support import LIGHT, assert_same_weights, settings
@@ -19,11 +19,11 @@ def simulate(config, seconds_of):
         pace, idle = pacing.Pace(config, stage, lambda: now[0]), True
         now[0] += 8  # tracing
         while idle or len(rates) < stage.end:
-            length = pace.fitting_steps(len(rates))
+            length = pace.steps_in_time(len(rates))
             rates += [] if idle else [learning_rate(config, stage, len(rates))]
             now[0] += seconds_of(len(rates), stage.name)
             pace.tick()
-            if length and pacing.is_open(config, stage, len(rates)):
+            if length and pacing.can_resize(config, stage, len(rates)):
                 config, idle = pacing.resized(config, stage, len(rates), length), False
                 stage = config.stages[number]
     return config, rates, now[0]

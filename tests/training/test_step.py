@@ -6,23 +6,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet.layers import Head
 from jsenet.models import Network
-from jsenet.runs.checkpoints import values_of
 from jsenet.settings.config import Config
 from jsenet.training import muon
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import trace_step
+from jsenet.utils.variables import values_of
 
 SIGNATURE = {"features": tf.TensorSpec((None, 4)), "labels": tf.TensorSpec((None,), tf.int32)}
 
 
 class Small(Network):
     def __init__(self):
-        super().__init__(standardize=False, name="small")
+        super().__init__(2, name="small")
         self.head = Head(5, 2, name="head")
         self.build({"features": (None, 4)})
-
-    def build(self, inputs_shape):
-        self.head.build(inputs_shape["features"])
 
     def call(self, inputs, training=False):
         return {"logits": self.head(inputs["features"], training=training)}
@@ -43,7 +40,7 @@ def start(**settings):
     def learn(label=1, scale=1.0, wanted=True):
         features = scale * np.random.default_rng(0).normal(size=(9, 4)).astype("f4")
         batch = {"features": features, "labels": np.full(9, label, "i4")}
-        return bool(step([batch], 0.01, wanted, tf.zeros(2)).taken)
+        return bool(step([batch], 0.01, wanted, tf.zeros(2)).updated)
 
     return network, optimizer, learn
 
@@ -100,3 +97,19 @@ def test_muon_steps_evenly_in_all_directions_and_keeps_the_length(shape):
     lengths = np.linalg.norm(kernels, axis=(1, 2))
     assert_allclose(np.linalg.norm(moved, axis=(1, 2)), lengths, rtol=1e-5)
     assert_allclose(np.linalg.norm(moved - kernels, axis=(1, 2)), 0.1 * lengths, rtol=0.3)
+
+
+@pytest.mark.parametrize("rule", ["sgd", "adamw"])
+def test_at_a_steady_rate_the_rules_are_those_of_keras(rule):
+    (network, ours, _), (twin, _, _) = start(optimizer=rule, momentum=0.9), start()
+    theirs = {
+        "sgd": keras.optimizers.SGD(0.01, momentum=0.9),
+        "adamw": keras.optimizers.AdamW(0.01, weight_decay=ours.config.weight_decay),
+    }[rule]
+    theirs.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
+    for seed in range(4):
+        gradients = [tf.random.stateless_normal(v.shape, (seed, 0)) for v in ours.variables]
+        ours.apply(gradients, 0.01, tf.constant(True))
+        theirs.apply(gradients, twin.trainable_weights)
+    for actual, expected in zip(network.trainable_weights, twin.trainable_weights, strict=True):
+        assert_allclose(actual, expected, atol=1e-6)

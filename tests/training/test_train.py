@@ -13,7 +13,7 @@ from tests.support import TINY, assert_same_weights, read_log
 
 
 def weights_at(run, step):
-    return checkpoints.read(Run.open(run).checkpoint_path(step)).weights
+    return checkpoints.read(Run(run).checkpoint_path(step)).weights
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_a_stopped_run_ends_as_one_left_alone_and_traces_once_a_stage(
     monkeypatch.setattr(trainer, "trace_step", lambda *a: steps.append(trace_step(*a)) or steps[-1])
     command = ["train", "--dataset", rooms, "--run_dir", tmp_path, "--cache_dir", cache_dir, *TINY]
     cli(*command, status=130)
-    assert "Resuming at step 50\n" in cli(*command).out
+    assert "Resuming at step 50\n" in cli(*command).err
 
     assert_same_weights(tmp_path, trained)
     assert read_log(tmp_path, "training") == read_log(trained, "training")
@@ -62,8 +62,8 @@ def test_a_stopped_run_ends_as_one_left_alone_and_traces_once_a_stage(
 
 def test_a_moved_run_trains_longer(copy, cache_dir, cli):
     printed = cli("train", "--run_dir", copy, "--cache_dir", cache_dir, "--set", "refine_epochs=3")
-    assert "Resuming at step 160" in printed.out
-    assert Run.open(copy).checkpoint_steps() == [160, 180]
+    assert "Resuming at step 160" in printed.err
+    assert Run(copy).checkpoint_steps() == [160, 180]
 
 
 def test_other_settings_are_refused_by_name(copy, refused):
@@ -73,7 +73,7 @@ def test_other_settings_are_refused_by_name(copy, refused):
 
 
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(copy, caplog):
-    run = Run.open(copy)
+    run = Run(copy)
     path = run.checkpoint_path(160)
     path.write_bytes(path.read_bytes()[:100_000])
     assert checkpoints.latest(run).step == 120

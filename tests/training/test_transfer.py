@@ -3,32 +3,30 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jsenet
-from jsenet import presets
 from jsenet.data.classes import Classes
-from jsenet.models import build_network
-from jsenet.runs.checkpoints import values_of
-from jsenet.runs.run import Run, RunRecord
-from jsenet.runs.stored import Stored, Trained
-from jsenet.settings.config import Config
+from jsenet.models.ps2net import settings as ps2net
+from jsenet.models.registry import parse_config
+from jsenet.runs.loading import read_record
+from jsenet.runs.record import ModelRecord
 from jsenet.training.transfer import transfer
+from jsenet.utils.variables import values_of
 from tests.support import LIGHT, REFERENCE, TINY, settings
 
 RNG = np.random.default_rng(0)
 POINTS, LENGTHS = RNG.random((300, 3), "f4"), np.int32([300])
-MODELS = {"jsenet": {}, "ps2net": presets.PS2NET["quick"] | {"standardize": False}}
+MODELS = {"jsenet": {}, "ps2net": ps2net.PRESETS["quick"] | {"standardize": False}}
 
 
 def record_of(model, names, **changes):
-    config = Config(model=model, width=4, **MODELS[model] | changes)
-    return RunRecord(config=config, classes=Classes.numbered(names), neighbor_limits=(9,) * 5)
+    config = parse_config({"model": model, "width": 4} | MODELS[model] | changes)
+    return ModelRecord(config=config, classes=Classes.numbered(names), neighbor_limits=(9,) * 5)
 
 
 def transferred(old, new):
-    source, target = build_network(old), build_network(new)
+    source, target = old.build_network(), new.build_network()
     for weight in source.trainable_weights:
         weight.assign(weight + RNG.normal(0, 0.05, weight.shape))
-    trained = Trained(run=old, step=1, stage="joint", edge_thresholds=None)
-    stored = Stored(trained, values_of(source.named_weights()), "source")
+    stored = jsenet.Model("source", old, values_of(source.named_weights()))
     return source, target, transfer(stored, target, new)
 
 
@@ -70,8 +68,8 @@ def test_an_imported_checkpoint_is_fine_tuned(rooms, cache_dir, tmp_path, cli, r
     assert "Loaded: stem (6), encoder" in printed
     assert "Loaded for the classes and features of the same name: region (2)" in printed
     assert "Reset: edge (" in printed
-    assert not Run.open(run).config.standardize
-    assert "Resuming at step 2" in cli(*train).out
+    assert not read_record(run).config.standardize
+    assert "Resuming at step 2" in cli(*train).err
     assert "it started from" in refused("train", "--run_dir", run, "--init_from", run)
 
 

@@ -14,23 +14,23 @@ from jsenet.cli import main
 from jsenet.training.trainer import Trainer
 
 cpus, output, killed_at, *arguments = sys.argv[1:]
-train, count = Trainer.train, Trainer._count
+train, count = Trainer.train, Trainer._check_finite
 
 
 def saving_train(trainer):
     train(trainer)
-    local = trainer.cluster.strategy.experimental_local_results
-    weights = trainer.network.named_weights()
+    local = trainer.state.cluster.strategy.experimental_local_results
+    weights = trainer.state.network.named_weights()
     np.savez(output, **{name: np.stack(local(v.value)) for name, v in weights.items()})
 
 
 def dying_count(trainer, *details):
     count(trainer, *details)
-    if trainer.step == int(killed_at):
+    if trainer.state.step == int(killed_at):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
-Trainer.train, Trainer._count = saving_train, dying_count
+Trainer.train, Trainer._check_finite = saving_train, dying_count
 if int(cpus) > 1:
     devices = [tf.config.LogicalDeviceConfiguration()] * int(cpus)
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], devices)

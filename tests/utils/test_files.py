@@ -36,7 +36,7 @@ def test_a_fingerprint_follows_settings_and_sources(tmp_path):
 def test_a_killed_process_loses_its_scratch_folder_and_a_living_one_does_not(tmp_path, monkeypatch):
     monkeypatch.setenv("JSENET_CACHE_DIR", str(tmp_path))
     killed = (
-        "import os; from jsenet import files\n"
+        "import os; from jsenet.utils import files\n"
         "with files.scratch_folder() as folder: print(folder, flush=True); os._exit(0)"
     )
     with files.scratch_folder() as living:

@@ -1,5 +1,6 @@
 """The datasets that `--dataset` can name."""
 
+import os
 from pathlib import Path
 
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
@@ -8,18 +9,25 @@ from jsenet.data.sources.folder import Folder
 from jsenet.data.sources.s3dis import S3DIS
 from jsenet.data.sources.scannet import ScanNet
 from jsenet.utils.errors import InputError
+from jsenet.utils.files import PathLike, default_cache_dir, optional_path
 
 __all__ = ["SPLITS", "Cloud", "Dataset", "Scan", "open_dataset"]
 
 
-def open_dataset(name: str, data_dir: Path | None, cache_dir: Path) -> Dataset:
+def open_dataset(
+    name: PathLike | None, data_dir: PathLike | None = None, cache_dir: PathLike | None = None
+) -> Dataset:
     """`name` is S3DIS, ScanNet, demo, or a folder. `data_dir` says where the files are instead."""
+    if not name:
+        raise InputError("--dataset is needed: S3DIS, ScanNet, demo, or a folder's path")
+    name, data_dir = os.fspath(name), optional_path(data_dir)
+    cache_dir = optional_path(cache_dir) or default_cache_dir()
     if name.lower() == "demo":
-        return Demo()
+        return Demo(cache_dir)
     if name.lower() == "s3dis":
         return S3DIS(data_dir or Path("data/S3DIS"), cache_dir)
     if name.lower() == "scannet":
-        return ScanNet(data_dir or Path("data/ScanNet"))
+        return ScanNet(data_dir or Path("data/ScanNet"), cache_dir)
     folder = data_dir or Path(name).expanduser()
     if not data_dir and not folder.exists() and Path("data", name).is_dir():
         folder = Path("data", name)

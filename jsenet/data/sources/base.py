@@ -51,8 +51,10 @@ class Dataset(ABC):
     classes: Classes
     data_dir: Path | None = None
     preset = "quick"
-    protocol = "p1"  # what the preset "paper" means for PS2-Net
     scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
+
+    def __init__(self, cache_dir: Path) -> None:
+        self.cache_dir = cache_dir  # where its tiles go
 
     @property
     def settings(self) -> dict[str, Any]:

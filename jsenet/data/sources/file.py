@@ -55,6 +55,11 @@ class FileSource:
     up: str | None = None
     class_codes: Sequence[int] = ()
 
+    def __post_init__(self) -> None:
+        for name, value, known in ("units", self.units, UNITS), ("up", self.up, ("z", "y")):
+            if value not in (None, *known):
+                raise InputError(f"{name} = {value!r}: choose from {', '.join(known)}")
+
     @property
     def metadata(self) -> Metadata:
         """The file's, with what the user has said."""

@@ -55,7 +55,8 @@ class _Survey(Record):
 
 class Folder(Dataset):
     def __init__(self, folder: Path, cache_dir: Path) -> None:
-        self.name, self._cache_dir = str(folder.resolve()), cache_dir
+        super().__init__(cache_dir)
+        self.name = str(folder.resolve())
         entries = {path.name.lower(): path for path in folder.iterdir()}
         self.files = {split: _cloud_files(entries.get(split)) for split in SPLITS}
         if not any(self.files.values()):
@@ -160,7 +161,7 @@ class Folder(Dataset):
 
         def remembered(path: Path) -> _Survey:
             key = files.fingerprint(["survey", tiles.VERSION, self._reading(split)], _sources(path))
-            return _Survey(**files.remember(self._cache_dir, key, lambda: survey(path)))
+            return _Survey(**files.remember(self.cache_dir, key, lambda: survey(path)))
 
         return [remembered(path) for path in delayed_progress(self.files[split], "Surveying")]
 

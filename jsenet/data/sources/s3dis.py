@@ -90,8 +90,8 @@ class S3DIS(Dataset):
     preset = "paper"
 
     def __init__(self, data_dir: Path, cache_dir: Path) -> None:
+        super().__init__(cache_dir)
         self.data_dir: Path = data_dir
-        self.cache_dir = cache_dir
         releases = _children(data_dir, "Stanford3dDataset.*") if data_dir.is_dir() else None
         root = releases[0] if releases else data_dir
         folders = _children(root, "Area_[1-6]") if releases is not None else []

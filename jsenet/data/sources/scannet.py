@@ -7,7 +7,6 @@ import re
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -30,17 +29,6 @@ CLASSES = Classes(
 )
 _HOME = "https://github.com/ScanNet/ScanNet"
 _LABEL_TABLE = "scannetv2-labels.combined.tsv"
-_PRESET_CHANGES: dict[str, dict[str, Any]] = {
-    "paper": {
-        "use_height": False,
-        "batch_spheres": 6,
-        "steps_per_epoch": 600,
-        "checkpoint_steps": 600,
-        "scale_range": 0.1,
-        "color_dropout": 0.0,
-    },
-    "p2": {"use_color": False},
-}
 
 
 class ScanFiles:
@@ -103,10 +91,10 @@ class ScanNet(Dataset):
     name = "ScanNet"
     classes = CLASSES
     preset = "paper"
-    protocol = "p3"
     scored_splits = ("val",)
 
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, cache_dir: Path) -> None:
+        super().__init__(cache_dir)
         self.data_dir: Path = data_dir
         if not any((data_dir / name).is_dir() for name in ("scans", "scans_test")):
             raise InputError(
@@ -114,9 +102,6 @@ class ScanNet(Dataset):
                 "folder, or name the folder that holds scans/ with --data_dir"
             )
         self._listed = functools.cache(self._read_list)
-
-    def preset_changes(self, preset: str) -> dict[str, Any]:
-        return _PRESET_CHANGES.get(preset, {})
 
     def _read_list(self, split: str) -> dict[str, ScanFiles | None]:
         """Each scan of the split, with its files if they are all here."""

@@ -27,10 +27,11 @@ def sphere_features(colors: np.ndarray, heights: np.ndarray, config: Config) -> 
 
 
 class SphereCropper(Cropper[Sphere]):
+    takes_whole_rooms = True
+
     def calibrate(self) -> Calibration:
         spheres, budget = calibration.plan(self.sampler(), self.config.batch_spheres)
-        thinning = SphereCropper(self.scenes, self.config, budget)
-        return Calibration(calibration.neighbor_limits(thinning, spheres), budget)
+        return Calibration(calibration.neighbor_limits(self.copy(budget), spheres), budget)
 
     def batches_per_pass(self, budget: int) -> int:
         return math.ceil(sum(len(scene.grid) for scene in self.scenes) / budget)

@@ -1,7 +1,6 @@
 """The whole network."""
 
 import itertools
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,8 +12,11 @@ from jsenet.layers.pyramid import LEVELS
 from jsenet.models.jsenet import losses
 from jsenet.models.jsenet.refinement import Refinement
 from jsenet.models.jsenet.streams import CASENetStream, EdgeStream, PlainStream
-from jsenet.models.network import COARSE, RESULTS, Axis, Network, Tensors
-from jsenet.variants import VARIANTS
+from jsenet.models.jsenet.variants import VARIANTS
+from jsenet.models.network import COARSE, RESULTS, Axes, Axis, Network, Tensors
+
+# Those of the reference cases. Dense indoor scans calibrate to about these.
+DEFAULT_NEIGHBOR_LIMITS = (26, 31, 34, 33, 30)
 
 
 @serializable
@@ -29,7 +31,7 @@ class JSENet(Network):
         neighbor_limits: five table widths, one for each level of the pyramid.
         width: of the first layer. It doubles at each level.
         grid_size: of the input points, in metres.
-        variant: "jsenet", or one of the ablations in `jsenet.variants`, which leave parts out.
+        variant: "jsenet", or one of the ablations, which leave parts out.
         residual_refinement: the refinement corrects the class logits, and does not replace them.
         dice_loss: it learns from `DiceTargets`, and not with the paper's losses.
         standardize: the features first pass a `Standardize`.
@@ -40,7 +42,7 @@ class JSENet(Network):
     def __init__(
         self,
         num_classes: int,
-        neighbor_limits: Sequence[int],
+        neighbor_limits: Sequence[int] = DEFAULT_NEIGHBOR_LIMITS,
         width: int = 64,
         grid_size: float = 0.04,
         variant: str = "jsenet",
@@ -51,8 +53,7 @@ class JSENet(Network):
         standardize: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(standardize, name=name, **kwargs)
-        self.num_classes = num_classes
+        super().__init__(num_classes, standardize, name=name, **kwargs)
         self.width = width
         self.stage = stage
         self.pyramid = BuildPyramid(grid_size, neighbor_limits, name="pyramid")
@@ -91,9 +92,8 @@ class JSENet(Network):
             "name": self.name,
         }
 
-    def build(self, inputs_shape: Mapping[str, Shape]) -> None:
-        super().build(inputs_shape)
-        self.stem.build(inputs_shape["features"])
+    def build_layers(self, features_shape: Shape) -> None:
+        self.stem.build(features_shape)
         self.encoder.build((None, self.width))
         for stream in filter(None, (self.region, self.edge)):
             stream.build(self.encoder.shapes)
@@ -104,19 +104,13 @@ class JSENet(Network):
             bias.assign(tf.fill(bias.shape, losses.DiceTargets.EDGE_PRIOR))
         self.enter_stage(self.stage)
 
-    def axes(self, features: Sequence[str], classes: Sequence[str]) -> dict[str, Axis]:
-        axes = {**super().axes(features, classes), "stem/conv/kernel": Axis(1, features, True)}
+    def axes(self, features: Sequence[str], classes: Sequence[str]) -> Axes:
+        axes = [*super().axes(features, classes), (self.stem.conv.kernel, Axis(1, features, True))]
+        for part in filter(None, (self.region, self.edge, self.refinement)):
+            axes += ((weight, Axis(-1, classes)) for weight in part.class_weights())
         both = [f"{half} {name}" for half in ("first", "second") for name in classes]
-        sides = enumerate(VARIANTS[self.variant].side_losses)
-        of_any_edge = tuple(f"edge/side_head_{i}/" for i, loss in sides if loss == "bce")
-        for name in self.named_weights():
-            if name.endswith("_unet/stem/kernel"):
-                axes[name] = Axis(0, both, True)
-            elif re.search(r"(/logits|/deep|^edge)/\w+$", name) and not name.startswith(
-                of_any_edge
-            ):
-                axes[name] = Axis(-1, classes)
-        return axes
+        stems = self.refinement.stem_kernels() if self.refinement else []
+        return axes + [(kernel, Axis(0, both, True)) for kernel in stems]
 
     def bytes_per_point(self) -> int:
         return 200 * self.width + 100 * self.num_classes

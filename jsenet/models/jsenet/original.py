@@ -6,7 +6,7 @@ from typing import Any
 
 from jsenet.layers import Bottleneck, FusionUNet, Head, Simple, Unary, UpUnary
 from jsenet.models.jsenet.network import JSENet
-from jsenet.variants import HIERARCHICAL
+from jsenet.models.jsenet.variants import HIERARCHICAL
 
 Named = Iterator[tuple[str, Any]]
 

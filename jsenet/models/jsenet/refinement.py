@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from jsenet.layers import EdgeMap, FusionUNet, Head, Pyramid
@@ -68,6 +69,15 @@ class Refinement(Layer):
     def build(self, region_shape: Shape) -> None:
         for round_ in self.rounds:
             round_.build(region_shape)
+
+    def class_weights(self) -> list[keras.Variable]:
+        """Those whose last axis is the classes."""
+        heads = (head for r in self.rounds for head in (r.region_head, r.edge_head))
+        return [weight for head in heads for weight in head.logits.weights]
+
+    def stem_kernels(self) -> list[keras.Variable]:
+        """Their first axis is the classes, twice."""
+        return [unet.stem.kernel for r in self.rounds for unet in (r.region_unet, r.edge_unet)]
 
     def call(
         self, region: tf.Tensor, edge: tf.Tensor, pyramid: Pyramid, training: bool = False

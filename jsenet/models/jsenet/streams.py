@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.layers import Decoder, Head, Linear, Pyramid, Simple, Unary
-from jsenet.layers.base import Layer, Shape, serializable
+from jsenet.layers.base import Layer, Role, Roles, Shape, serializable
 from jsenet.layers.pyramid import LEVELS
+from jsenet.models.jsenet.variants import SideLoss
 from jsenet.models.network import Tensors
-from jsenet.variants import SideLoss
 
 
 def _decoder(width: int) -> Decoder:
@@ -37,6 +37,10 @@ class PlainStream(Layer):
     def build(self, levels_shape: Sequence[Shape]) -> None:
         self.decoder.build(levels_shape)
         self.head.build((None, self.width))
+
+    def class_weights(self) -> list[keras.Variable]:
+        """Those whose last axis is the classes."""
+        return self.head.logits.weights
 
     def call(
         self, levels: Sequence[tf.Tensor], pyramid: Pyramid, training: bool = False
@@ -65,6 +69,12 @@ class CASENetStream(Layer):
         evenly, count = keras.initializers.Constant(0.25), self.deep.units
         self.kernel = self.add_weight(shape=(4, count), initializer=evenly, name="kernel")
         self.bias = self.add_weight(shape=(count,), initializer="zeros", name="bias")
+
+    def class_weights(self) -> list[keras.Variable]:
+        return [*self.deep.weights, self.kernel, self.bias]
+
+    def weight_roles(self) -> Roles:
+        return [(self.kernel, Role.DECAYED)]
 
     def call(self, levels: Sequence[tf.Tensor], pyramid: Pyramid) -> Tensors:
         sides = [_upsample(side(levels[i]), pyramid, i, 0) for i, side in enumerate(self.sides)]
@@ -110,6 +120,7 @@ class EdgeStream(Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.num_classes = num_classes
+        self.side_losses = tuple(side_losses)
         self.width = width
         self.decoder = _decoder(width)
         self.sides = [
@@ -129,6 +140,11 @@ class EdgeStream(Layer):
         for head in self.side_heads:
             head.build((None, self.num_classes))
         self.head.build((None, self.width + len(self.sides) * self.num_classes))
+
+    def class_weights(self) -> list[keras.Variable]:
+        sides = zip(self.side_heads, self.side_losses, strict=True)
+        heads = [self.head, *(head for head, loss in sides if loss == "seg")]
+        return [weight for head in heads for weight in head.logits.weights]
 
     def call(
         self, levels: Sequence[tf.Tensor], pyramid: Pyramid, training: bool = False

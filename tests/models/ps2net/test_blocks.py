@@ -3,14 +3,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from tqdm import tqdm
 
-from jsenet import presets
-from jsenet.data.blocks.partition import merge_small
-from jsenet.data.croppers import cropper_of
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Cloud
 from jsenet.data.sources.demo import generate_room
 from jsenet.inference.voting import vote
-from jsenet.settings.config import Config
+from jsenet.models.ps2net import settings as ps2net
+from jsenet.models.ps2net.blocks.partition import merge_small
+from jsenet.models.registry import cropper_of
 from tests.support import moved, scan_of
 
 ROOM = moved(generate_room(0, density=200), (-7, 3, 1))
@@ -21,9 +20,7 @@ LOW, HIGH = POINTS.min(axis=0), POINTS.max(axis=0)
 @pytest.fixture
 def cropper(tmp_path):
     def make(preset, *clouds, **changes):
-        config = Config(
-            model="ps2net", **{**presets.PS2NET[preset], "block_points": 256, **changes}
-        )
+        config = ps2net.PS2NetConfig(**{**ps2net.PRESETS[preset], "block_points": 256, **changes})
         scenes = prepare([scan_of(*clouds or [ROOM])], TileSettings.of(config, 10), tmp_path)
         return cropper_of(scenes, config, training=False)
 
@@ -39,7 +36,7 @@ def original_rows(cropper, cloud):
     return cropper.scenes[0].grid.read(["rows"])["rows"][cloud["index"]]
 
 
-@pytest.mark.parametrize("preset", presets.PS2NET)
+@pytest.mark.parametrize("preset", ps2net.PRESETS)
 def test_every_point_gets_a_vote_even_a_lone_one(cropper, preset, tmp_path):
     lone = Cloud(np.array([[9.0, 9, 9], [HIGH[0] + 3, 5, 1]]), np.full((2, 3), 9, "u1"), None)
     blocks = cropper(preset, ROOM, lone, use_color=True)

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from jsenet.data import tiles
-from jsenet.data.blocks.cropper import BlockCropper, Sample
-from jsenet.data.blocks.partition import Block, Columns
 from jsenet.data.crops import augment
 from jsenet.data.floors import heights, storey_of
 from jsenet.data.tiles import Fields
+from jsenet.models.ps2net.blocks.cropper import BlockCropper, Sample
+from jsenet.models.ps2net.blocks.partition import Block, Columns
 
 # Multiples of this, modulo 1, spread evenly over a square (the R2 sequence).
 _SHIFT = np.array([0.7548777, 0.5698403])

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from jsenet.data import tiles
-from jsenet.data.blocks.cropper import BlockCropper, Sample
-from jsenet.data.blocks.partition import Block, merge_small
 from jsenet.data.tiles import Fields
+from jsenet.models.ps2net.blocks.cropper import BlockCropper, Sample
+from jsenet.models.ps2net.blocks.partition import Block, merge_small
 from jsenet.utils import files
 
 

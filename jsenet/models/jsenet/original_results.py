@@ -8,13 +8,11 @@ import tensorflow as tf
 
 from jsenet.data.classes import Classes
 from jsenet.data.sources import s3dis, scannet
-from jsenet.models import JSENet, build_network
+from jsenet.models.jsenet.network import JSENet
 from jsenet.models.jsenet.original import original_names
-from jsenet.runs import checkpoints
-from jsenet.runs.checkpoints import Checkpoint
-from jsenet.runs.run import Run
-from jsenet.settings.config import Config
+from jsenet.models.jsenet.settings import JSENetConfig
 from jsenet.utils.errors import InputError
+from jsenet.utils.variables import assign
 
 # The original can be set to compute other networks. These values are JSENet's.
 _FIXED: dict[str, float | str] = {
@@ -72,7 +70,7 @@ class OriginalResults:
         except ValueError:
             raise InputError(f"{self.path}: {key} = {text!r} is not a number") from None
 
-    def config(self) -> Config:
+    def config(self) -> JSENetConfig:
         features = self._number("in_features_dim")
         if features not in (4, 5):
             raise InputError(f"{self.path}: in_features_dim must be 4 or 5, not {features:g}")
@@ -83,7 +81,7 @@ class OriginalResults:
             color_dropout=round(1 - self._number("augment_color"), 6),
             joint=True,
         )
-        return Config.parse(values, self.path)
+        return JSENetConfig.parse(values, self.path)
 
     def classes(self, fallback: Classes | None) -> Classes:
         """The original stores no names. Its two datasets are known; others take `fallback`'s."""
@@ -95,10 +93,8 @@ class OriginalResults:
         ids = range(int(min(count, 1e5)))
         return Classes.parse({"ids": ids, "names": [f"class_{i}" for i in ids]}, self.path)
 
-    def checkpoint(self, run: Run) -> Checkpoint:
-        """The newest snapshot's weights, for the network of `run`."""
-        network = build_network(run.record)
-        assert isinstance(network, JSENet)
+    def load_into(self, network: JSENet) -> None:
+        """Gives it the newest snapshot's weights."""
         variables = dict(original_names(network))
         try:
             reader = tf.train.load_checkpoint(str(self.snapshot))
@@ -107,5 +103,4 @@ class OriginalResults:
             }
         except (tf.errors.OpError, ValueError, IndexError, RuntimeError) as error:
             raise InputError(f"{self.snapshot}: damaged or incomplete ({error})") from None
-        checkpoints.assign(variables, arrays, self.snapshot)
-        return Checkpoint(self.step, "joint", checkpoints.values_of(network.named_weights()))
+        assign(variables, arrays, self.snapshot)

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsenet.data import tiles
-from jsenet.data.blocks.partition import Block, Cell, Columns
-from jsenet.data.blocks.sampler import ShuffledSampler
 from jsenet.data.crops import Calibration, Cropper
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.tiles import Fields
+from jsenet.models.ps2net.blocks.partition import Block, Cell, Columns
+from jsenet.models.ps2net.blocks.sampler import ShuffledSampler
+from jsenet.models.ps2net.settings import PS2NetConfig
 from jsenet.utils.errors import InputError
 
 
@@ -37,6 +38,7 @@ class Piece(NamedTuple):
 class BlockCropper(Cropper[Any]):
     """Its regions are `Sample`s and `Piece`s. A protocol says what the blocks and columns are."""
 
+    config: PS2NetConfig
     padding = 0.0  # metres around a block whose points it sees, but does not vote on
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

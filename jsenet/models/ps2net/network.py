@@ -1,4 +1,4 @@
-"""PS2-Net (Zhao et al., ICPR 2020)."""
+"""The whole network."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,8 +10,9 @@ from jsenet.layers import EdgeConv, NetVLAD, Unit
 from jsenet.layers.base import Layer, Shape, serializable
 from jsenet.layers.edge_conv import Dense
 from jsenet.layers.net_vlad import members
-from jsenet.models.network import Axis, Network, Tensors
-from jsenet.variants import PS2_VARIANTS
+from jsenet.models.losses import cross_entropy
+from jsenet.models.network import Axes, Axis, Network, Tensors
+from jsenet.models.ps2net.variants import VARIANTS
 
 NEIGHBORS = 20
 
@@ -46,7 +47,7 @@ class PS2Encoder(Layer):
 
     def __init__(self, width: int, variant: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        local, net_vlad = PS2_VARIANTS[variant]
+        local, net_vlad = VARIANTS[variant]
         self.local_width = (4 if local == "pooled" else 2) * width
         self.local: Layer = (
             EdgeConv(width, name="local")
@@ -81,13 +82,11 @@ class PS2Net(Network):
     Args:
         num_classes: K.
         width: on the edges. All other widths are multiples of it.
-        variant: "ps2net", or one of its ablations in `jsenet.variants`.
+        variant: "ps2net", or one of its ablations.
         learn_unlabelled: points without a class are learnt as one more, in a last logit.
         dropout: the share that is dropped after the first layer of the head.
         standardize: the features first pass a `Standardize`.
     """
-
-    results = ("class_probabilities",)
 
     def __init__(
         self,
@@ -100,8 +99,8 @@ class PS2Net(Network):
         name: str = "ps2net",
         **kwargs: Any,
     ) -> None:
-        super().__init__(standardize, name=name, **kwargs)
-        self.num_classes, self.width, self.variant = num_classes, width, variant
+        super().__init__(num_classes, standardize, name=name, **kwargs)
+        self.width, self.variant = width, variant
         self.learn_unlabelled, self.dropout = learn_unlabelled, dropout
         self.encoders = [PS2Encoder(width, variant, name=f"enc{i}") for i in (1, 2, 3, 4)]
         self.head = [Unit(width * 16 // 2**i, name=f"head{i}") for i in (1, 2, 3)]
@@ -113,8 +112,7 @@ class PS2Net(Network):
             "standardize": bool(self.standardize)
         }
 
-    def build(self, inputs_shape: Mapping[str, Shape]) -> None:
-        super().build(inputs_shape)
+    def build_layers(self, features_shape: Shape) -> None:
         width = 3 + self.feature_count
         for encoder in self.encoders:
             encoder.build((None, width))
@@ -124,14 +122,18 @@ class PS2Net(Network):
             layer.build((None, width))
             width = layer.units
 
-    def axes(self, features: Sequence[str], classes: Sequence[str]) -> dict[str, Axis]:
+    def axes(self, features: Sequence[str], classes: Sequence[str]) -> Axes:
         columns, outputs = [*"xyz", *features], [*classes, *[""] * self.learn_unlabelled]
-        return super().axes(features, classes) | {
-            "enc1/local/first/kernel": Axis(0, columns, True),
-            "enc1/local/edge1/kernel": Axis(0, [*columns, *(f"{c} change" for c in columns)], True),
-            "logits/kernel": Axis(-1, outputs),
-            "logits/bias": Axis(-1, outputs),
-        }
+        local = self.encoders[0].local
+        if isinstance(local, EdgeConv):
+            first, columns = local.edge1, [*columns, *(f"{name} change" for name in columns)]
+        else:
+            first = local.first
+        return [
+            *super().axes(features, classes),
+            (first.kernel, Axis(0, columns, True)),
+            *((weight, Axis(-1, outputs)) for weight in self.logits.weights),
+        ]
 
     def bytes_per_point(self) -> int:
         return 400 * self.width
@@ -174,10 +176,9 @@ class PS2Net(Network):
         return unit.norm(local + ops.upsample(whole + unit.bias, clouds), training=training)
 
     def loss_terms(self, outputs: Tensors, targets: Mapping[str, tf.Tensor]) -> Tensors:
+        # Without its logit, the last class does not count.
         labels = tf.where(targets["labels"] >= 0, targets["labels"], self.num_classes)
-        truth = tf.one_hot(labels, self.logits.units)  # Without its logit, the last class is zeros.
-        entropy = -tf.reduce_sum(truth * tf.nn.log_softmax(outputs["logits"]))
-        return {"seg": tf.math.divide_no_nan(entropy, tf.reduce_sum(truth))}
+        return {"seg": cross_entropy(outputs["logits"], labels)}
 
     def counted(self, labels: tf.Tensor) -> tf.Tensor:
         return (labels >= 0) | self.learn_unlabelled

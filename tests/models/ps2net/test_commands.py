@@ -8,8 +8,7 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 import jsenet
-from jsenet.evaluation.published import by_voxel
-from jsenet.metrics.scores import PublishedScores
+from jsenet.models.ps2net.scoring import PublishedScores, by_voxel
 from tests.support import ROOM_IDS, SHARED, needs_shared, read_ply, settings
 
 SMALL = settings("model=ps2net width=8 block_points=256 validation_batches=1")

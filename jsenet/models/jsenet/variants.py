@@ -1,4 +1,4 @@
-"""The networks that `--model` names: JSENet and PS2-Net, with their ablations and baselines."""
+"""JSENet, and the ablations and baselines that `--model` names."""
 
 from typing import Literal, NamedTuple
 
@@ -30,18 +30,3 @@ VARIANTS = {
     "edges_plain": _EDGES._replace(edge="plain", side_losses=()),
     "casenet": _EDGES._replace(edge="casenet", side_losses=()),
 }
-
-
-class PS2Variant(NamedTuple):
-    local: Literal["edge_conv", "pooled", "pointwise"] = "edge_conv"
-    net_vlad: bool = True  # Without it, the maximum over the cloud.
-
-
-PS2_VARIANTS = {
-    "ps2net": PS2Variant(),
-    "ps2net_no_netvlad": PS2Variant(net_vlad=False),
-    "ps2net_no_edgeconv": PS2Variant(local="pooled"),
-    "ps2net_no_local": PS2Variant(local="pointwise"),
-}
-
-MODELS = (*VARIANTS, *PS2_VARIANTS)

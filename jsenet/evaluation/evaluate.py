@@ -1,0 +1,182 @@
+"""From a model and a split of a dataset to scores."""
+
+import contextlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jsenet import ops
+from jsenet.data.feature_scales import require_as_trained
+from jsenet.data.prepare import prepare_scans
+from jsenet.data.scene import Scene
+from jsenet.data.sources import SPLITS, Dataset, Scan
+from jsenet.evaluation.result_folders import Test, claim_given, claim_in_run
+from jsenet.evaluation.shards import join_shards
+from jsenet.evaluation.tester import Tester, match_classes
+from jsenet.inference.model import Model, as_model
+from jsenet.metrics.scores import ALL_POINTS, VERSION, Counts, Scores
+from jsenet.models.registry import families, family_of
+from jsenet.report.scores import write_report
+from jsenet.runs.run import Run
+from jsenet.settings.config import Config
+from jsenet.utils import files
+from jsenet.utils.errors import InputError, did_you_mean
+from jsenet.utils.files import PathLike
+from jsenet.utils.progress import progress
+from jsenet.utils.shards import Shard
+
+_log = logging.getLogger(__name__)
+
+
+def evaluate(
+    model: Model | PathLike,
+    dataset: PathLike | None = None,
+    split: str | None = None,
+    votes: int | None = None,
+    *,
+    scoring: str = ALL_POINTS,
+    output: PathLike | None = None,
+    shard: str | None = None,
+    data_dir: PathLike | None = None,
+    cache_dir: PathLike | None = None,
+) -> dict[str, Any]:
+    """Tests a model, as `jsenet test` does, and returns what `metrics.json` holds.
+
+    Args:
+        model: from `load` or `train`, or the folder of a run or an export.
+        dataset: by default the one that it was trained on.
+        split: "train", "val" or "test". By default it is "test", or else "val".
+        votes: how many crops see each point, at the least. By default the run's setting.
+        scoring: "all" for all points, or another of the model's ways, as PS2-Net's "published".
+        output: a new folder for the results. By default they go into the run. Those of an export,
+            or of a model whose weights were changed since it was loaded, are not kept then.
+        shard: "I/N" takes a share of the scenes. All but the last to finish return an empty dict.
+        data_dir: where the dataset's files are.
+        cache_dir: where its tiles go.
+    """
+    model, share, scoring = as_model(model), Shard.parse(shard), scoring.lower()
+    data = model.record.open_dataset(dataset, data_dir, cache_dir)
+    config = _config_on(data, model, votes)
+    _require_scoring(model, scoring)
+    split, scans = _find_split(data, split, config)
+    match_classes(model.classes, data.classes)
+    ops.backend()
+    scenes = prepare_scans(data, share.of(scans), config)
+    require_as_trained(scenes, config.extra_features, model.feature_scales)
+    test = {
+        "dataset": data.name,
+        "split": split,
+        "scenes": [scan.name for scan in scans],
+        "missing_scenes": data.missing(split, config),
+        "step": model.step,
+        "votes": config.votes,
+        "edge_radius": config.edge_radius,
+        "scoring": scoring,
+    }
+    run = Run(model.folder) if Run(model.folder).exists() and model.is_as_stored() else None
+    kept = _claim_folder(test, model, run, data, files.optional_path(output))
+    if share.total > 1 and not kept:
+        raise InputError(f"{model.folder}: shards of this test need --output")
+
+    with contextlib.nullcontext(kept) if kept else files.scratch_folder() as folder:
+        sources = [path for scan in scans for path in scan.sources]
+        labelled = [folder / f"{scan.name}.ply" for scan in scans]
+        files.require_distinct(labelled, sources)
+        _log.info("Testing %s at step %d on the %s split", model.folder, model.step, split)
+        counts = _count(model, data, config, scenes, scoring, folder)
+        if share.total > 1 and join_shards(
+            share, counts, folder / "shards", files.fingerprint(test, sources)
+        ):
+            return {}
+        summary = _summarise(counts, model, data) | test
+        if kept:
+            _write_results(kept, counts, summary, model)
+        if kept and scoring == ALL_POINTS and (submission := data.submit(split, labelled, kept)):
+            _log.info("The submission is %s", submission)
+    # Training sets the thresholds. An imported run has none until its first test.
+    if run and isinstance(counts, Scores) and summary["mmf"] and not model.record.edge_thresholds:
+        model.record = model.record.replace(edge_thresholds=counts.edge_thresholds())
+        run.save_edge_thresholds(model.step, counts.edge_thresholds())
+    return summary
+
+
+def _config_on(data: Dataset, model: Model, votes: int | None) -> Config:
+    changes: dict[str, Any] = {} if votes is None else {"votes": votes}
+    if data.name != model.record.dataset:
+        radius = data.settings.get("edge_radius", model.config.edge_radius)
+        changes |= {"edge_radius": radius, "train_on_val": False}
+    config = model.config.updated(changes, data.name)
+    data.check_fields(config)
+    return config
+
+
+def _require_scoring(model: Model, name: str) -> None:
+    known = {name: way for family in families().values() for name, way in family.scorings.items()}
+    if name not in (ALL_POINTS, *known):
+        raise InputError(f"unknown scoring '{name}'; {did_you_mean(name, [ALL_POINTS, *known])}")
+    way = family_of(model.config.model).scorings.get(name)
+    if name != ALL_POINTS and not (way and way.suits(model.config)):
+        presets = " or ".join(known[name].presets)
+        raise InputError(f"{model.folder}: --scoring {name} needs the preset {presets}")
+
+
+def _default_split(data: Dataset, config: Config) -> str | None:
+    return next((split for split in data.scored_splits if data.scans(split, config)), None)
+
+
+def _find_split(data: Dataset, wanted: str | None, config: Config) -> tuple[str, list[Scan]]:
+    if wanted and wanted not in SPLITS:
+        raise InputError(f"unknown split '{wanted}'; {did_you_mean(wanted, SPLITS)}")
+    if (split := wanted or _default_split(data, config)) and (scans := data.scans(split, config)):
+        return split, scans
+    names = wanted or " or ".join(data.scored_splits)
+    raise InputError(f"{data.data_dir or data.name}: it has no {names} scenes; try another --split")
+
+
+def _claim_folder(
+    test: Test, model: Model, run: Run | None, data: Dataset, output: Path | None
+) -> Path | None:
+    if output:
+        return claim_given(output, test, model.folder)
+    if not run:
+        return None
+    is_default = data.name == model.record.dataset and all(
+        test[name] == value
+        for name, value in {
+            "split": _default_split(data, model.config),
+            "step": max(run.checkpoint_steps(), default=None),
+            "votes": model.config.votes,
+            "scoring": ALL_POINTS,
+        }.items()
+    )
+    return claim_in_run(run.folder, test, model.record.dataset in (None, data.name), is_default)
+
+
+def _count(
+    model: Model, data: Dataset, config: Config, scenes: Sequence[Scene], scoring: str, folder: Path
+) -> Counts:
+    if scoring == ALL_POINTS:
+        return Tester(model, data.classes, config.edge_radius).test(scenes, config.votes, folder)
+    class_indices, _ = match_classes(model.classes, data.classes)
+    way = family_of(config.model).scorings[scoring](model.network, model.config, class_indices)
+    for scene in progress(scenes, "Scoring", "scene"):
+        way.add(scene)
+    return way.scores
+
+
+def _summarise(counts: Counts, model: Model, data: Dataset) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        **counts.summary(model.classes.names),
+        "ids": match_classes(model.classes, data.classes)[1].tolist(),
+        "model": model.config.model,
+        "crops": model.config.crops,
+    }
+
+
+def _write_results(folder: Path, counts: Counts, summary: dict[str, Any], model: Model) -> None:
+    counts.save(folder / "counts.npz")
+    files.write_json(folder / "metrics.json", summary)
+    write_report(folder / "report.html", model.folder, summary, counts)
+    _log.info("metrics.json, report.html and the other results are in %s", folder)

@@ -1,0 +1,60 @@
+"""Works out a run's settings from a preset, the dataset, and what the user gives."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from jsenet.data.sources import Dataset
+from jsenet.models import registry
+from jsenet.settings.config import Config, Settings
+from jsenet.utils.errors import InputError, did_you_mean
+from jsenet.utils.files import PathLike
+from jsenet.utils.schema import read_table
+
+_log = logging.getLogger(__name__)
+
+
+class Given(NamedTuple):
+    """What a user asks for."""
+
+    preset: str | None
+    settings: Settings
+    origin: str  # what messages call the settings
+
+    @classmethod
+    def of(cls, preset: str | None, file: PathLike | None, settings: Mapping[str, Any]) -> Self:
+        """The `settings` overrule those in the TOML `file`."""
+        in_file = read_table(Path(file).expanduser()) if file else {}
+        origins = [str(file)] * bool(file) + ["settings"] * bool(settings)
+        return cls(preset and preset.lower(), {**in_file, **settings}, " or ".join(origins))
+
+
+def _preset(model: str, name: str, data: Dataset) -> Settings:
+    family = registry.family_of(model)
+    if (settings := family.preset(name, data.name)) is not None:
+        return settings
+    for other, its_family in registry.families().items():
+        if its_family.preset(name, data.name) is not None:
+            raise InputError(f"the preset {name} is for --model {other}")
+    raise InputError(f"unknown preset '{name}'; {did_you_mean(name, family.presets)}")
+
+
+def configure(
+    data: Dataset, given: Given, previous: Config | None = None, inherited: Settings | None = None
+) -> Config:
+    """Later ones overrule earlier ones: the preset, the data, the `inherited`, and the `given`.
+
+    A run's `previous` settings stand for the first three, unless a preset is given.
+    """
+    chosen = previous.model_dump() if previous else {}
+    if given.preset or not previous:
+        kept = {name: chosen[name] for name in ("model", "seed", "max_minutes") if previous}
+        model = (kept | (inherited or {}) | given.settings).get("model", registry.DEFAULT_MODEL)
+        name = given.preset or data.preset
+        preset = _preset(str(model).lower(), name, data)
+        chosen = kept | preset | data.preset_changes(name) | data.settings | (inherited or {})
+    config = registry.parse_config(chosen | given.settings, given.origin or data.name)
+    if unused := sorted(given.settings.keys() - type(config).model_fields.keys()):
+        _log.warning("The model %s has no use for %s", config.model, ", ".join(unused))
+    return config

@@ -1,0 +1,1 @@
+"""PS2-Net (Zhao et al., ICPR 2020)."""

@@ -1,0 +1,73 @@
+"""What describes a model, in a run or in an export."""
+
+from typing import Any, Self
+
+from pydantic import PositiveInt, SerializeAsAny, field_validator
+
+from jsenet.data.classes import Classes
+from jsenet.data.sources import Dataset, open_dataset
+from jsenet.models import Network, registry
+from jsenet.runs.run import RECORD_FILE, VERSION, Run
+from jsenet.settings.config import Config
+from jsenet.utils import files
+from jsenet.utils.errors import InputError
+from jsenet.utils.files import PathLike
+from jsenet.utils.schema import Record, check_version, read_table
+
+# These belong to one checkpoint, and so are not in a run's `run.json`.
+CHECKPOINT_FIELDS = {"step", "stage", "edge_thresholds"}
+PATH_FIELDS = {"dataset", "data_dir", "init_from"}
+
+
+class ModelRecord(Record):
+    """All that is known of a model but its weights."""
+
+    version: int = VERSION
+    config: SerializeAsAny[Config]
+    classes: Classes
+    neighbor_limits: tuple[PositiveInt, ...]
+    point_budget: PositiveInt | None = None  # of a training batch; None for an imported run
+    dataset: str | None = None  # with data_dir, the default for `--dataset` and `--data_dir`
+    data_dir: str | None = None
+    init_from: str | None = None  # the run or export that gave the first weights
+    learnt_classification: bool = False  # Its ids are values of the files' `classification`.
+
+    step: int = 0
+    stage: str = "joint"
+    edge_thresholds: list[float | None] | None = None  # for each class
+
+    @field_validator("config", mode="before")
+    @classmethod
+    def _of_its_family(cls, config: Any) -> Any:
+        return registry.parse_config(config, "config") if isinstance(config, dict) else config
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        path = run.folder / RECORD_FILE
+        if not path.is_file():
+            raise InputError(f"{run.folder}: not a run, as it has no {RECORD_FILE}")
+        values = read_table(path)
+        check_version(path, values.get("version"), VERSION)
+        return cls.parse(values, path)
+
+    def save(self, run: Run) -> None:
+        values = self.model_dump(mode="json", exclude=CHECKPOINT_FIELDS)
+        files.write_json(run.folder / RECORD_FILE, values)
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def build_network(self) -> Network:
+        """With fresh weights."""
+        family = registry.family_of(self.config.model)
+        network = family.network(self.config, len(self.classes), self.neighbor_limits)
+        network.build({"features": (None, self.config.feature_count)})
+        return network
+
+    def open_dataset(
+        self, name: PathLike | None, data_dir: PathLike | None, cache_dir: PathLike | None
+    ) -> Dataset:
+        """The dataset of that name, or else the one that the model was trained on."""
+        if self.dataset and str(name or self.dataset).lower() == self.dataset.lower():
+            name, data_dir = self.dataset, data_dir or self.data_dir
+        return open_dataset(name, data_dir, cache_dir)

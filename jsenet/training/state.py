@@ -1,0 +1,144 @@
+"""What a checkpoint holds, in its living form."""
+
+import itertools
+import logging
+from collections.abc import Iterator
+
+import keras
+import numpy as np
+import psutil
+
+from jsenet.data.crops import Cropper
+from jsenet.data.randomness import Purpose, generator
+from jsenet.data.stream import NumberedBatch, stream
+from jsenet.inference.model import Model
+from jsenet.models.network import Tensors
+from jsenet.ops import gpu
+from jsenet.runs import checkpoints
+from jsenet.runs.checkpoints import Checkpoint
+from jsenet.runs.record import ModelRecord
+from jsenet.runs.run import Run
+from jsenet.settings.config import Config, Stage
+from jsenet.training.cluster import Cluster
+from jsenet.training.optimizer import Optimizer
+from jsenet.training.pacing import Clock
+from jsenet.training.transfer import transfer
+from jsenet.utils import memory
+from jsenet.utils.errors import InputError
+from jsenet.utils.variables import Arrays, assign, values_of
+
+_log = logging.getLogger(__name__)
+
+_ADAPTING_BATCHES = 30
+
+
+class TrainingState:
+    """A run's network, optimiser and sampler after `step` steps. Call `resume` or `start` first."""
+
+    optimizer: Optimizer  # of the stage that was entered last
+
+    def __init__(
+        self, run: Run, record: ModelRecord, cropper: Cropper, cluster: Cluster, clock: Clock
+    ) -> None:
+        assert record.point_budget
+        self.run, self.record, self.cluster, self.clock = run, record, cluster, clock
+        self.point_budget, self.step = record.point_budget, 0
+        keras.utils.set_random_seed(self.config.seed)
+        with cluster.strategy.scope():
+            self.network = record.build_network()
+        self._reserve_memory()
+        self.cropper = cropper.copy(self.point_budget)
+        # This sampler follows the steps that are done. The stream reads ahead with a fork of it.
+        self.sampler = self.cropper.sampler()
+        self._optimizer_arrays: Arrays = {}
+
+    @property
+    def config(self) -> Config:
+        return self.record.config
+
+    def _reserve_memory(self) -> None:
+        """Refuses a batch so large that the system would end the process without a word."""
+        needed = self.network.bytes_per_point() * self.point_budget
+        total = psutil.virtual_memory().total
+        if needed > total and not gpu.is_visible():
+            raise InputError(
+                f"{self.run.folder}: a batch of {self.point_budget:,} points needs about "
+                f"{needed / 2**30:.0f} GiB, and there are {total / 2**30:.0f}; "
+                f"{self.config.memory_advice}"
+            )
+        memory.reuse_if_small(needed)
+
+    def start(self, source: Model | None) -> None:
+        """Fits the standardisation to the data, and takes the weights of a `source`."""
+        if self.network.standardize:
+            plain = self.cropper.copy(self.point_budget, training=False)
+            sampler, rng = self.sampler.fork(), generator(self.config.seed, Purpose.CALIBRATION)
+            batches = (sampler.next_batch(self.point_budget) for _ in range(_ADAPTING_BATCHES))
+            features = [plain.batch(plans, rng)["features"] for plans in batches]
+            self.network.standardize.adapt(np.concatenate(features))
+        if source:
+            transfer(source, self.network, self.record)
+
+    def resume(self) -> bool:
+        """Takes up the run's newest checkpoint, if it has one."""
+        if not (checkpoint := checkpoints.latest(self.run)):
+            return False
+        self.step, self.clock.earlier = checkpoint.step, checkpoint.seconds
+        assign(
+            self.network.named_weights(), checkpoint.weights, self.run.checkpoint_path(self.step)
+        )
+        self.network.enter_stage(checkpoint.stage)
+        self.sampler.restore(checkpoint.sampler)
+        self._optimizer_arrays = checkpoint.optimizer
+        if checkpoint.replicas != self.cluster.replicas:
+            counts = checkpoint.replicas, self.cluster.replicas
+            _log.warning("Each step took %d batches so far, and takes %d from here on", *counts)
+        return True
+
+    def enter(self, stage: Stage) -> None:
+        """Each stage has an optimiser of its own."""
+        self.network.enter_stage(stage.name)
+        with self.cluster.strategy.scope():
+            self.optimizer = Optimizer(self.config, self.network)
+        if self.step > stage.start:
+            assign(
+                self.optimizer.state, self._optimizer_arrays, self.run.checkpoint_path(self.step)
+            )
+        self._optimizer_arrays = {}
+
+    def batches(self) -> Iterator[list[Tensors]]:
+        """For each step from here on, those of this worker. Replicas take turns at one sequence."""
+        sampler, first = self.sampler.fork(), self.step * self.cluster.replicas
+        local, replicas = self.cluster.local_replicas, self.cluster.replicas
+
+        def planned() -> Iterator[NumberedBatch]:
+            every = ((n, sampler.next_batch(self.point_budget)) for n in itertools.count(first))
+            return ((number, plans) for number, plans in every if number % replicas in local)
+
+        batches = iter(stream(self.cropper, planned, Purpose.TRAINING))
+        while True:
+            yield [next(batches) for _ in local]
+
+    def advance(self) -> None:
+        """After each step."""
+        self.step += 1
+        for _ in range(self.cluster.replicas):
+            self.sampler.next_batch(self.point_budget)
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(
+            self.step,
+            self.network.stage,
+            weights=values_of(self.network.named_weights()),
+            optimizer=values_of(self.optimizer.state),
+            sampler=self.sampler.state(),
+            seconds=self.clock(),
+            replicas=self.cluster.replicas,
+        )
+
+    def model(self) -> Model:
+        thresholds = self.run.edge_thresholds().get(self.step)
+        record = self.record.replace(
+            step=self.step, stage=self.network.stage, edge_thresholds=thresholds
+        )
+        return Model(self.run.folder, record, values_of(self.network.named_weights()))

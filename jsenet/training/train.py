@@ -1,0 +1,158 @@
+"""From a dataset and settings to a trained run."""
+
+import contextlib
+import logging
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from jsenet import ops
+from jsenet.data.crops import Cropper
+from jsenet.data.feature_scales import require_alike, require_as_trained
+from jsenet.data.prepare import prepare_scans
+from jsenet.data.scene import Scene
+from jsenet.data.sources import Dataset, open_dataset
+from jsenet.inference.model import Model, load
+from jsenet.io.records import plain_name
+from jsenet.models.configuring import Given, configure
+from jsenet.models.registry import cropper_of
+from jsenet.report.dataset import label_notes
+from jsenet.runs.record import PATH_FIELDS, ModelRecord
+from jsenet.runs.run import RUNS_FOLDER, Run, require_unused, writing
+from jsenet.settings.config import Config
+from jsenet.training import resuming, transfer
+from jsenet.training.cluster import Cluster
+from jsenet.training.datasets import labelled_scenes
+from jsenet.training.pacing import Clock
+from jsenet.training.recorder import Recorder
+from jsenet.training.state import TrainingState
+from jsenet.training.trainer import Trainer
+from jsenet.utils.errors import InputError
+from jsenet.utils.files import PathLike, optional_path
+from jsenet.utils.shards import Shard
+
+_log = logging.getLogger(__name__)
+
+
+def train(
+    dataset: PathLike | None = None,
+    run_dir: PathLike | None = None,
+    *,
+    init_from: PathLike | None = None,
+    data_dir: PathLike | None = None,
+    cache_dir: PathLike | None = None,
+    preset: str | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> Model:
+    """Trains a network or resumes a run, as `jsenet train` does, and returns the model.
+
+    Args:
+        dataset: "S3DIS", "ScanNet", "demo" or a folder. A run that exists knows its own.
+        run_dir: the run's folder. By default it is a new one under `runs/`.
+        init_from: a run or an export whose weights to start from.
+        data_dir: where the dataset's files are.
+        cache_dir: where its tiles go.
+        preset: "quick", "paper", or another of the model's.
+        config: a TOML file of settings, which overrule the preset.
+        settings: any of docs/settings.md, such as `max_minutes=20`. They overrule both.
+    """
+    folder, given = optional_path(run_dir), Given.of(preset, config, settings)
+    previous = ModelRecord.of(Run(folder)) if folder and Run(folder).exists() else None
+    data = (previous.open_dataset if previous else open_dataset)(dataset, data_dir, cache_dir)
+    run = Run(folder or RUNS_FOLDER / f"{Path(data.name).name}-{datetime.now():%Y%m%d-%H%M%S}")
+    if previous and run.has_begun():
+        chosen = resuming.continued(run, previous, data, given, optional_path(init_from))
+        starts_again = previous.init_from and not run.checkpoint_steps()
+        source = load(str(previous.init_from)) if starts_again else None
+    else:
+        source_dir = init_from or (previous.init_from if previous else None)
+        source = load(source_dir) if source_dir else None
+        inherited = transfer.inherited_settings(source.config) if source else {}
+        chosen = configure(data, given, previous.config if previous else None, inherited)
+        if source:
+            transfer.require_compatible(source, chosen)
+        data.check(chosen)
+    if not previous:
+        require_unused(run.folder)
+
+    cluster = Cluster()
+    if cluster.size > 1 and not folder:
+        raise InputError("several workers need a --run_dir that they all can read")
+    with cluster.joined():
+        return _train(run, previous, data, chosen, source, cluster)
+
+
+def _train(
+    run: Run,
+    previous: ModelRecord | None,
+    data: Dataset,
+    config: Config,
+    source: Model | None,
+    cluster: Cluster,
+) -> Model:
+    scenes, val_scenes = _prepare(data, config, cluster)
+    if source:
+        require_as_trained(scenes, config.extra_features, source.feature_scales)
+    cropper, clock = cropper_of(scenes, config), Clock()
+    if previous and run.has_begun():
+        record = previous.replace(config=config, **data.reference())
+    else:
+        record = _new_record(cropper, data, source, cluster.replicas)
+    agreed = record.model_dump(mode="json", exclude=PATH_FIELDS)
+    cluster.require_same(agreed, f"{run.folder}: the workers have different settings or data")
+    if cluster.replicas > 1:
+        _log.info("Each step learns from %d batches, one on each device", cluster.replicas)
+
+    with writing(run.folder) if cluster.is_chief else contextlib.nullcontext():
+        if cluster.is_chief:
+            if not previous:
+                require_unused(run.folder)
+            record.save(run)
+        state = TrainingState(run, record, cropper, cluster, clock)
+        if state.resume():
+            _log.info("Resuming at step %d", state.step)
+        else:
+            _log.info("Training into %s", run.folder)
+            state.start(source)
+        cluster.require_same(state.step, f"{run.folder}: it has to be one folder for all workers")
+        Trainer(state, Recorder(state, val_scenes) if cluster.is_chief else None).train()
+    return state.model()
+
+
+def _prepare(data: Dataset, config: Config, cluster: Cluster) -> tuple[list[Scene], list[Scene]]:
+    """The scenes to train on, and those to validate on."""
+    scans, val_scans = data.scans("train", config), data.scans("val", config)
+    if config.train_on_val:
+        scans, val_scans = scans + val_scans, []
+    if not scans:
+        raise InputError(f"{data.data_dir or data.name}: there is nothing to train on")
+    ops.backend()
+    if cluster.size > 1:  # Each worker prepares a share first, and then finds the rest done.
+        prepare_scans(data, Shard(cluster.rank, cluster.size).of(scans + val_scans), config)
+    scenes, val_scenes = prepare_scans(data, scans, config), prepare_scans(data, val_scans, config)
+    require_alike(scenes + val_scenes, config.extra_features)
+    for note in label_notes(data, ["train"]):
+        _log.info("%s", note)
+    return labelled_scenes(scenes, data), val_scenes
+
+
+def _new_record(
+    cropper: Cropper, data: Dataset, source: Model | None, replicas: int
+) -> ModelRecord:
+    config, (limits, budget) = cropper.config, cropper.calibrate()
+    limited = f"; neighbour limits {list(limits)}" if limits else ""
+    _log.info("Up to %d points in a batch%s", budget, limited)
+    if not config.steps_per_epoch:
+        steps = max(1, cropper.batches_per_pass(budget) // replicas)
+        config = config.updated({"steps_per_epoch": steps})
+    label_fields = {plain_name(field) for field in data.label_fields("train") if field}
+    return ModelRecord(
+        config=config,
+        classes=data.classes,
+        neighbor_limits=limits,
+        point_budget=budget,
+        init_from=str(source.folder.resolve()) if source else None,
+        learnt_classification="classification" in label_fields,
+        **data.reference(),
+    )
