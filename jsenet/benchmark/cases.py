@@ -18,7 +18,8 @@ from jsenet.benchmark.inputs import (
     with_crops,
 )
 from jsenet.benchmark.published_ps2net import PublishedPS2Net
-from jsenet.data.crops import INPUTS, TARGETS
+from jsenet.data.crops import INPUTS
+from jsenet.data.fields import FIELDS
 from jsenet.data.sources import demo
 from jsenet.layers import BuildPyramid
 from jsenet.models import JSENet, Network, PS2Net
@@ -75,7 +76,7 @@ def _forward_of(network: Network, batch: Batch) -> Work:
 
 
 def _step_of(network: Network, batch: Batch, config: Config) -> Work:
-    tensors = {name: tf.constant(batch[name]) for name in (*INPUTS, *TARGETS) if name in batch}
+    tensors = {name: tf.constant(batch[name]) for name in (*INPUTS, *FIELDS) if name in batch}
     signature = {name: tf.TensorSpec((None, *t.shape[1:]), t.dtype) for name, t in tensors.items()}
     learn = trace_step(network, Optimizer(config, network), signature, tf.distribute.get_strategy())
     return lambda: float(learn([tensors], 1e-4, True, tf.zeros(2)).losses["total"])

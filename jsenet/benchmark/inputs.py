@@ -38,6 +38,8 @@ def generate_batch() -> Batch:
     from jsenet import ops
     from jsenet.data import tiles
     from jsenet.data.sources.demo import generate_room
+    from jsenet.data.spheres.cropper import sphere_features
+    from jsenet.settings.config import Config
 
     crops = []
     for seed in range(4):
@@ -45,15 +47,10 @@ def generate_batch() -> Batch:
         grid = ops.grid_subsample(points, [len(points)], GRID_SIZE)
         centres, labels = grid.points.numpy(), ops.voxel_majority(labels, grid).numpy()
         edges = ops.edge_labels(centres, grid.lengths, labels, GRID_SIZE, 13)
+        colors = ops.voxel_mean(colors, grid).numpy() / 255
         room = {
             "points": centres - 1,
-            "features": np.column_stack(
-                [
-                    np.ones(len(centres), np.float32),
-                    ops.voxel_mean(colors, grid) / 255,
-                    centres[:, 2],
-                ]
-            ),
+            "features": np.column_stack(sphere_features(colors, centres[:, 2], Config())),
             "labels": labels,
             "edge_classes": edges.edge_classes.numpy(),
             "is_edge": edges.is_edge.numpy(),

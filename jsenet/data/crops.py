@@ -8,12 +8,12 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from jsenet.data import tiles
+from jsenet.data.fields import declared, for_batch
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields
 from jsenet.settings.config import Config
 
 INPUTS = ("points", "features", "lengths")
-TARGETS = ("labels", "edge_classes", "is_edge")
 
 
 class Region(Protocol):
@@ -68,7 +68,8 @@ class Cropper(ABC, Generic[R]):
         self.scenes, self.config = scenes, config
         self.most_points, self.training = most_points, training
         self.num_classes = len(scenes[0].class_points)
-        self._stored = ["colors", *TARGETS, *["extras"] * bool(config.extra_features)]
+        self.sizes = {"K": self.num_classes, "E": len(config.extra_features)}
+        self.field_names = declared(scenes[0].grid.names)
 
     def copy(self, most_points: int | None, training: bool = True) -> Self:
         """With other options. It keeps what has been found out about the scenes."""
@@ -100,7 +101,7 @@ class Cropper(ABC, Generic[R]):
         """One crop of a `batch`."""
 
     def batch(self, regions: Sequence[R], rng: np.random.Generator) -> Fields:
-        """The `INPUTS` and `TARGETS` of stacked crops, and a `seed` for the network.
+        """The `INPUTS` of stacked crops, their `FIELDS` for batches, and a `seed` for the network.
 
         For voting it also holds each point's `index` in its grid, and the `weight` of its vote.
         In a crop, no point has more than one weight above 0.
@@ -108,25 +109,22 @@ class Cropper(ABC, Generic[R]):
         batch = tiles.concatenate(self.crop(region, rng) for region in regions)
         return {**batch, "seed": rng.integers(2**62, size=2)}
 
-    def _colors(self, stored: Fields, rng: np.random.Generator) -> np.ndarray:
+    def _colors(self, fields: Fields, rng: np.random.Generator) -> np.ndarray:
         """(N, 3) in about 0..1, after augmentation."""
         kept = rng.random() >= self.config.color_dropout or not self.training
-        return stored["colors"] / 255 * kept
+        return fields["colors"] / 255 * kept
 
     def _finish(
-        self, stored: Fields, points: np.ndarray, features: Sequence[Any], weights: np.ndarray
+        self, fields: Fields, points: np.ndarray, features: Sequence[Any], weights: np.ndarray
     ) -> Fields:
         """A crop, from its stored fields and the columns of its own features."""
-        extras = stored.get("extras", np.empty((len(points), 0)))
-        edge_classes = np.unpackbits(stored["edge_classes"], axis=1, count=self.num_classes)
+        extras = fields.get("extras", np.empty((len(points), 0)))
         return {
             "points": points.astype(np.float32),
             "features": np.column_stack([*features, extras]).astype(np.float32),
             "lengths": np.array([len(points)], np.int32),
-            "labels": stored["labels"].astype(np.int32),
-            "edge_classes": edge_classes.astype(bool),
-            "is_edge": stored["is_edge"],
-            "index": stored["index"],
+            **for_batch(fields, self.sizes),
+            "index": fields["index"],
             "weight": weights.astype(np.float32),
         }
 

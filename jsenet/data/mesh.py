@@ -4,6 +4,7 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.data import grid, tiles
+from jsenet.data.fields import declared, subsample
 from jsenet.data.grid import TileSettings
 from jsenet.data.tiles import Fields
 
@@ -16,10 +17,10 @@ def surface_of(vertices: Fields, triangles: np.ndarray, settings: TileSettings) 
     """Dense points on the faces with their edge labels. Each has its nearest corner's values."""
     samples = ops.sample_mesh(vertices["points"], triangles, _SAMPLE_SPACING * settings.grid_size)
     corners = np.r_[samples.corners, np.arange(len(vertices["points"]), dtype=np.int32)]
-    dense = tiles.select({name: vertices[name] for name in ("colors", "labels")}, corners)
+    dense = tiles.select({name: vertices[name] for name in declared(vertices)}, corners)
     dense["points"] = np.r_[samples.points, vertices["points"]]
     del samples
-    return grid.with_edges(grid.subsample(dense, SURFACE_GRID * settings.grid_size), settings)
+    return grid.with_edges(subsample(dense, SURFACE_GRID * settings.grid_size), settings)
 
 
 def edges_at(points: np.ndarray, surface: Fields, settings: TileSettings) -> Fields:

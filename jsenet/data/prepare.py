@@ -16,7 +16,7 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.data import grid, mesh, tiles
-from jsenet.data.classes import UNLABELLED
+from jsenet.data.fields import FIELDS, declared, packed, with_defaults
 from jsenet.data.grid import TileSettings
 from jsenet.data.scene import Parts, Scene, part_path
 from jsenet.data.sources import Cloud, Dataset, Scan
@@ -72,7 +72,9 @@ def prepare_scans(data: Dataset, scans: Sequence[Scan], config: Config) -> list[
 
 def _folder(scan: Scan, settings: TileSettings, cache_dir: Path) -> Path:
     *sizes, is_full = settings
-    key = files.fingerprint([tiles.VERSION, sizes, scan.recipe, scan.floor], scan.sources)
+    key = files.fingerprint(
+        [tiles.VERSION, list(FIELDS), sizes, scan.recipe, scan.floor], scan.sources
+    )
     return cache_dir / "tiles" / f"{Path(scan.name).name[:50]}-{key}{'-full' * is_full}"
 
 
@@ -91,8 +93,7 @@ class _Builder:
         parts = Parts()
         for number, read in enumerate(self.scan.parts):
             path = part_path(self.folder, number)
-            # The surface of a mesh is not stored, so a scan that may be one is read again.
-            if not path.exists() or len(self.scan.parts) == 1:
+            if not path.exists() or self.scan.is_mesh:  # The surface of a mesh is not kept.
                 self._write_part(path, read())
             parts.append(Tiles(path))
             if len(parts[-1]):
@@ -112,7 +113,7 @@ class _Builder:
             self.advance(0.5)
             return
         occupied = parts.tiles()
-        names = ["colors", "labels", "rows", *{"extras"} & next(filter(len, parts)).names]
+        names = ["rows", *declared(next(filter(len, parts)).names)]
         for tile in occupied:
             near = parts.around(tile, self.settings.edge_radius, names)
             own = tiles.select(grid.with_edges(near, self.settings), near["inside"])
@@ -153,19 +154,17 @@ class _Builder:
             why = "withheld, noise, no-returns, not finite or far astray"
             _log.warning("%s: %d points get no label, as they are %s", title, lost, why)
             local[~usable] = 0
-        labels = np.full(count, UNLABELLED) if cloud.labels is None else cloud.labels
         fields = {
             "points": local.astype(np.float32),
-            "colors": np.zeros((count, 3), np.uint8) if cloud.colors is None else cloud.colors,
-            "labels": labels.astype(np.int16),
             "rows": np.arange(count, dtype=np.int32),
+            **with_defaults(
+                {"colors": cloud.colors, "labels": cloud.labels, **cloud.fields}, count
+            ),
         }
-        if cloud.extras is not None:
-            fields["extras"] = cloud.extras
         if cloud.triangles is not None and not self.settings.full_resolution:
             self.surface = mesh.surface_of(fields, cloud.triangles, self.settings)
             edges = mesh.edges_at(fields["points"], self.surface, self.settings)
             self._count(fields | edges)
-            fields["edge_classes"] = np.packbits(edges["edge_classes"], axis=1)
+            fields["edge_classes"] = edges["edge_classes"]
         fields = tiles.select(fields, usable) if lost else fields
-        tiles.write_tiles(path, fields, self.settings.grid_size, origin=origin, rows=count)
+        tiles.write_tiles(path, packed(fields), self.settings.grid_size, origin=origin, rows=count)

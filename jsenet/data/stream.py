@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import tensorflow as tf
 
 from jsenet.data.crops import Cropper, Region
+from jsenet.data.fields import FIELDS
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.tiles import Fields
 
@@ -19,9 +20,11 @@ def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
         "points": tf.TensorSpec((None, 3), tf.float32),
         "features": tf.TensorSpec((None, cropper.config.feature_count), tf.float32),
         "lengths": tf.TensorSpec((None,), tf.int32),
-        "labels": tf.TensorSpec((None,), tf.int32),
-        "edge_classes": tf.TensorSpec((None, cropper.num_classes), tf.bool),
-        "is_edge": tf.TensorSpec((None,), tf.bool),
+        **{
+            name: tf.TensorSpec((None, *field.shape_with(cropper.sizes)), field.batch_dtype)
+            for name, field in FIELDS.items()
+            if name in cropper.field_names and field.batch_dtype is not None
+        },
         "index": tf.TensorSpec((None,), tf.int64),
         "weight": tf.TensorSpec((None,), tf.float32),
         "seed": tf.TensorSpec((2,), tf.int64),

@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.data import floors
-from jsenet.data.grid import mean_of_known
 from jsenet.data.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
+from jsenet.data.voxels import mean_of_known
 from jsenet.inference.model import Model
 from jsenet.models.network import Tensors
 from jsenet.models.registry import family_of

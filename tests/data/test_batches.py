@@ -3,12 +3,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet.data.crops import augment
+from jsenet.data.fields import FIELDS, Field
 from jsenet.data.randomness import Purpose
 from jsenet.data.sources.demo import generate_room
 from jsenet.data.spheres.calibration import point_budget
 from jsenet.data.spheres.cropper import SphereCropper
 from jsenet.data.spheres.sampler import SphereSampler
 from jsenet.data.stream import stream
+from jsenet.data.voxels import Voxels
 from jsenet.layers import BuildPyramid
 from jsenet.settings.config import Config
 from tests.support import moved, scene_of
@@ -100,3 +102,18 @@ def test_a_streamed_batch_depends_on_its_number_alone(scenes):
     first, second, third = (batch["points"] for batch in batches)
     assert_array_equal(first, third)
     assert not np.allclose(first, second)
+
+
+def test_a_field_that_is_declared_and_supplied_reaches_the_batches(tmp_path, monkeypatch):
+    monkeypatch.setitem(FIELDS, "position", Field(np.float32, (3,), Voxels.mean, np.float32))
+    monkeypatch.setitem(FIELDS, "is_high", Field(bool, (), Voxels.majority_of_bits, bool))
+    room = generate_room(0, 400)
+    fields = {"position": room.points, "is_high": room.points[:, 2] > 1.6}  # a border of voxels
+    scene = scene_of(tmp_path, room._replace(fields=fields), grid_size=0.08)
+    cropper = SphereCropper([scene], CONFIG)
+
+    (batch,) = stream(cropper, lambda: [(0, cropper.sampler().next_batch(9000))], Purpose.TRAINING)
+
+    points = scene.grid.read(["points"])["points"][batch["index"]]
+    assert_allclose(batch["position"], points, atol=1e-5)
+    assert_array_equal(batch["is_high"], points[:, 2] > 1.6)

@@ -113,7 +113,7 @@ def test_one_stream_trains_scores_and_submits(root, tmp_path, cli, refused):
     assert (scores["miou"] is None, scores["mmf"] is None) == (False, True)
     assert "edge" not in read_ply(run / "test" / "scene0001_00.ply").dtype.names
 
-    assert "no scores" in cli("test", "--run_dir", run, *cache, "--split", "test").out
+    assert "no scores" in cli("test", "--run_dir", run, *cache, "--split", "test").err
     (folder,) = run.glob("test-ScanNet-test-*")
     text = (folder / "submission" / "scene0707_00.txt").read_text()
     assert len(text.split()) == 300
@@ -143,7 +143,7 @@ def test_ps2net_takes_the_raw_vertices_and_scores_unannotated_ones_too(root, tmp
     cli("test", *common, "--scoring", "published")
     counts = np.load(tmp_path / "run" / "test" / "counts.npz")["confusion"]
     assert (counts.sum() % 64, counts[-1].any()) == (0, True)
-    assert "submission.zip" in cli("test", *common, "--split", "test").out
+    assert "submission.zip" in cli("test", *common, "--split", "test").err
 
 
 def test_missing_data_says_where_to_get_it(root, tmp_path, refused):

@@ -133,7 +133,7 @@ def test_declared_no_data_is_missing_and_stays_so(tmp_path, suffix, scale):
     depth = np.where(ROWS % 3, ROWS, -9999 * scale + 10 if scale else -9999)
     source = write_las(tmp_path / "a.laz", extra=[extra], depth=depth)
     for path in source, (between := convert(source, suffix)), convert(between, ".laz"):
-        found = cloud_in(path, features=["depth"]).extras[:, 0]
+        found = cloud_in(path, features=["depth"]).fields["extras"][:, 0]
         assert_array_equal(found, np.where(ROWS % 3, ROWS, np.nan))
 
 

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ class Cloud(NamedTuple):
     colors: np.ndarray | None  # (N, 3) uint8
     labels: np.ndarray | None  # (N,) integers: places in the classes, UNLABELLED or UNCONSIDERED
     triangles: np.ndarray | None = None  # (F, 3) int32: a mesh is learnt from its surface
-    extras: np.ndarray | None = None  # (N, E) float32: the `extra_features`; NaN where unknown
+    fields: Mapping[str, np.ndarray] = MappingProxyType({})  # any other `FIELDS`, by name
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Scan:
     sources: Sequence[Path]  # the tiles are rebuilt when one of these files changes
     recipe: Any = None  # or when this JSON value does: whatever else decides what the parts read
     floor: float | None = None  # z of the floor, in metres; by default it is found from the points
+    is_mesh: bool = False  # Its one part has `triangles`.
     anchored: bool = False  # Its grid moves with its points, and is not fixed in their coordinates.
     unlabelled_points_vote: bool = True  # They can win a voxel's label, as in the original.
 

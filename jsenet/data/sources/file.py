@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from jsenet.data import tiles
 from jsenet.data.sources.base import Cloud, Scan
 from jsenet.data.survey import neighbor_distance
 from jsenet.io import Metadata, PointFile
@@ -43,7 +44,7 @@ class FileSource:
 
     Attributes:
         file: the open file.
-        features: the names of the fields that become `Cloud.extras`.
+        features: the names of the fields that become the field `extras`.
         units: one of `UNITS`. It overrules what the file says. Without either, it is metres.
         up: "y" or "z". It too overrules the file. Without either, it is z.
         class_codes: values of LAS's classification that stand for classes, and so not for noise.
@@ -79,8 +80,8 @@ class FileSource:
         points = self.in_metres(file.positions(records))
         points[~file.valid(records)] = np.nan
         columns = [file.values(records, name) for name in extra_fields(file, self.features)]
-        extras = np.stack(columns, 1, dtype=np.float32) if columns else None
-        return Cloud(points, file.colors(records), None, extras=extras)
+        fields = {"extras": np.stack(columns, 1, dtype=np.float32)} if columns else {}
+        return Cloud(points, file.colors(records), None, fields=fields)
 
     @functools.cached_property
     def first_points(self) -> np.ndarray:
@@ -157,8 +158,8 @@ class FileSource:
     def _samples(self, patch: Patch, count: int, seed: int) -> Cloud:
         """Each has the extra features of the nearest vertex."""
         points, colors = patch.sample(count, np.random.default_rng(seed))
-        extras = None
+        fields = {}
         if self.features:
             vertices = self.cloud(self.file.read(0, self.file.count))
-            extras = np.asarray(vertices.extras)[nearest_rows(points, vertices.points)]
-        return Cloud(points, colors if self.has_color else None, None, extras=extras)
+            fields = tiles.select(vertices.fields, nearest_rows(points, vertices.points))
+        return Cloud(points, colors if self.has_color else None, None, fields=fields)

@@ -125,6 +125,7 @@ class ScanNet(Dataset):
                 name,
                 [scan.read],
                 [scan.mesh, *scan.label_files(), *filter(Path.is_file, [scan.facts])],
+                is_mesh=True,
             )
             for name, scan in self._listed(split).items()
             if scan

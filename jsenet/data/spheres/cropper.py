@@ -61,7 +61,7 @@ class SphereCropper(Cropper[Sphere]):
 
     def crop(self, sphere: Sphere, rng: np.random.Generator) -> Fields:
         scene, config = self.scenes[sphere.scene], self.config
-        stored = scene.grid.read_sphere(self._stored, sphere.center, config.sphere_radius)
+        stored = scene.grid.read_sphere(self.field_names, sphere.center, config.sphere_radius)
         if self.most_points and len(stored["points"]) > self.most_points:
             kept = rng.choice(len(stored["points"]), self.most_points, replace=False)
             stored = tiles.select(stored, np.sort(kept))

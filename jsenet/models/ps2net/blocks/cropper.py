@@ -103,7 +103,7 @@ class BlockCropper(Cropper[Any]):
     def read(self, block: Block) -> Fields:
         """The stored fields of a block's points, and of its padding's."""
         grid, pad = self.scenes[block.scene].grid, self.padding
-        stored = grid.read_box(self._stored, block.low - pad, block.high + pad)
+        stored = grid.read_box(self.field_names, block.low - pad, block.high + pad)
         return tiles.select(stored, block.holds(stored["points"], pad))
 
     def topped_up(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
