@@ -92,7 +92,9 @@ def ckdtree_edge_labels(
     from scipy.spatial import cKDTree
 
     rows = [np.flatnonzero(labels == k) for k in range(num_classes)]
-    trees = [cKDTree(points[own], 32, balanced_tree=False, compact_nodes=False) for own in rows]
+    trees = [
+        cKDTree(points[members], 32, balanced_tree=False, compact_nodes=False) for members in rows
+    ]
     edges = np.zeros((len(points), num_classes), bool)
     for a, b in zip(*np.triu_indices(num_classes, 1), strict=True):
         pairs = trees[a].sparse_distance_matrix(trees[b], radius, output_type="ndarray")

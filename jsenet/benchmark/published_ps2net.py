@@ -33,8 +33,8 @@ class PublishedPS2Net(PS2Net):
             for encoder in self.encoders:
                 assert encoder.vlad
                 assert encoder.project
-                own = tf.repeat(x, NEIGHBORS, axis=0)
-                edges = tf.concat([own, tf.gather(x, tf.reshape(neighbors, [-1])) - own], 1)
+                centres = tf.repeat(x, NEIGHBORS, axis=0)
+                edges = tf.concat([centres, tf.gather(x, tf.reshape(neighbors, [-1])) - centres], 1)
                 a = encoder.local.edge1(edges, training=training)
                 e = tf.reshape(
                     a + encoder.local.edge2(a, training=training), [-1, NEIGHBORS, self.width]

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from jsenet.utils.schema import Record
 
-# Inside jsenet, a label is a place in `Classes`, or one of these.
+# Inside jsenet, a label is an index into `Classes`, or one of these.
 UNLABELLED = -1  # makes no edges
 UNCONSIDERED = -2  # annotated, but none of the classes: makes its neighbours edges
 

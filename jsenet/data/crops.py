@@ -16,22 +16,22 @@ from jsenet.settings.config import Config
 INPUTS = ("points", "features", "lengths")
 
 
-class Region(Protocol):
-    """The plan for one crop, made without reading its points."""
+class CropPlan(Protocol):
+    """Where one crop lies. It is made without reading the points."""
 
     @property
     def size(self) -> int:
         """About how many points it holds."""
 
 
-R = TypeVar("R", bound=Region)
+P = TypeVar("P", bound=CropPlan)
 
 
-class Sampler(Protocol[R]):
-    """An endless sequence of regions, which is a function of the seed."""
+class Sampler(Protocol[P]):
+    """An endless sequence of plans, which is a function of the seed."""
 
-    def next_batch(self, budget: int) -> list[R]:
-        """The next regions that fit into a budget of points together; always at least one."""
+    def next_batch(self, budget: int) -> list[P]:
+        """The next plans that fit into a budget of points together; always at least one."""
 
     def state(self) -> Mapping[str, np.ndarray]: ...
 
@@ -46,8 +46,8 @@ class Calibration(NamedTuple):
     point_budget: int  # of a training batch
 
 
-class Cropper(ABC, Generic[R]):
-    """Plans regions of scenes, and turns them into augmented crops.
+class Cropper(ABC, Generic[P]):
+    """Plans where in the scenes the crops lie, and reads and augments them.
 
     Args:
         scenes: what it crops.
@@ -85,28 +85,28 @@ class Cropper(ABC, Generic[R]):
         """How many batches go over the scenes once."""
 
     @abstractmethod
-    def sampler(self) -> Sampler[R]:
-        """Of the regions to learn from."""
+    def sampler(self) -> Sampler[P]:
+        """Of the plans to learn from."""
 
     @abstractmethod
-    def cover(self, votes: int) -> list[R]:
-        """Regions that hold each grid point of the first scene `votes` times, by rising `span`."""
+    def cover(self, votes: int) -> list[P]:
+        """Crops that hold each grid point of the first scene `votes` times, by rising `span`."""
 
     @abstractmethod
-    def span(self, region: R) -> tuple[float, float]:
-        """The lowest and the highest x of a region of a `cover`."""
+    def span(self, plan: P) -> tuple[float, float]:
+        """The lowest and the highest x of a crop of a `cover`."""
 
     @abstractmethod
-    def crop(self, region: R, rng: np.random.Generator) -> Fields:
+    def crop(self, plan: P, rng: np.random.Generator) -> Fields:
         """One crop of a `batch`."""
 
-    def batch(self, regions: Sequence[R], rng: np.random.Generator) -> Fields:
+    def batch(self, plans: Sequence[P], rng: np.random.Generator) -> Fields:
         """The `INPUTS` of stacked crops, their `FIELDS` for batches, and a `seed` for the network.
 
         For voting it also holds each point's `index` in its grid, and the `weight` of its vote.
         In a crop, no point has more than one weight above 0.
         """
-        batch = tiles.concatenate(self.crop(region, rng) for region in regions)
+        batch = tiles.concatenate(self.crop(plan, rng) for plan in plans)
         return {**batch, "seed": rng.integers(2**62, size=2)}
 
     def _colors(self, fields: Fields, rng: np.random.Generator) -> np.ndarray:
@@ -117,7 +117,7 @@ class Cropper(ABC, Generic[R]):
     def _finish(
         self, fields: Fields, points: np.ndarray, features: Sequence[Any], weights: np.ndarray
     ) -> Fields:
-        """A crop, from its stored fields and the columns of its own features."""
+        """A crop, from its fields and the columns of its own features."""
         extras = fields.get("extras", np.empty((len(points), 0)))
         return {
             "points": points.astype(np.float32),

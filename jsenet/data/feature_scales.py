@@ -51,11 +51,11 @@ def _scales(scene: Scene, names: Sequence[str]) -> dict[str, Scale]:
     return {n: scale for n, v in zip(names, extras.T, strict=True) if (scale := Scale.of(v))}
 
 
-def _compare(scene: Scene, name: str, found: Scale, expected: Scale, place: str) -> None:
+def _compare(scene: Scene, name: str, found: Scale, expected: Scale, reference: str) -> None:
     if found.differs_from(expected):
         raise InputError(
             f"{scene.title}: its '{name}' is about {found.size:.3g}, but about {expected.size:.3g} "
-            f"in {place}. Put the feature on that scale, or train without it"
+            f"in {reference}. Put the feature on that scale, or train without it"
         )
 
 

@@ -12,7 +12,7 @@ _SLAB = 0.55  # A ceiling and the floor above it are usually closer than this; a
 
 
 def storey_of(points: np.ndarray, floors: np.ndarray) -> np.ndarray:
-    """(N,) places in the rising z of the `floors`, for `points` (N, 3)."""
+    """(N,) indices into the rising z of the `floors`, for `points` (N, 3)."""
     return np.searchsorted(floors[1:] - _THICKNESS, points[:, 2], side="right")
 
 

@@ -116,9 +116,9 @@ class _Builder:
         names = ["rows", *declared(next(filter(len, parts)).names)]
         for tile in occupied:
             near = parts.around(tile, self.settings.edge_radius, names)
-            own = tiles.select(grid.with_edges(near, self.settings), near["inside"])
-            self._count(own)
-            yield tile, own
+            inside = tiles.select(grid.with_edges(near, self.settings), near["inside"])
+            self._count(inside)
+            yield tile, inside
             self.advance(0.5 * len(parts) / len(occupied))
 
     def _count(self, fields: Fields) -> None:

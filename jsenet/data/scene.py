@@ -33,7 +33,9 @@ class Parts(list[Tiles]):
     def inside(self, tile: np.ndarray, names: Sequence[str]) -> Fields:
         """The `points` of a tile from all parts, their named fields, and which `part` has each."""
         middle = np.mean(tile_box(tile, self[0].grid_size), axis=0)
-        return self._gather(middle, middle, lambda part, own: part.read(["points", *names], own))
+        return self._gather(
+            middle, middle, lambda part, touched: part.read(["points", *names], touched)
+        )
 
     def around(self, tile: np.ndarray, margin: float, names: Sequence[str]) -> Fields:
         """The same with the points within `margin` of the tile. `inside` tells them apart."""

@@ -4,14 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import tensorflow as tf
 
-from jsenet.data.crops import Cropper, Region
+from jsenet.data.crops import Cropper, CropPlan
 from jsenet.data.fields import FIELDS
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.tiles import Fields
 
-NumberedBatch = tuple[
-    int, Sequence[Region]
-]  # a batch's number, which seeds its augmentation; its regions
+NumberedBatch = tuple[int, Sequence[CropPlan]]  # The number seeds the augmentation.
 
 
 def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
@@ -32,13 +30,13 @@ def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
 
 
 def stream(
-    cropper: Cropper, plans: Callable[[], Iterable[NumberedBatch]], purpose: Purpose
+    cropper: Cropper, planned: Callable[[], Iterable[NumberedBatch]], purpose: Purpose
 ) -> tf.data.Dataset:
-    """One batch for each plan, in their order."""
+    """The batches that are `planned`, in their order."""
 
     def batches() -> Iterator[Fields]:
-        for number, regions in plans():
-            yield cropper.batch(regions, generator(cropper.config.seed, purpose, number))
+        for number, plans in planned():
+            yield cropper.batch(plans, generator(cropper.config.seed, purpose, number))
 
     signature = batch_signature(cropper)
     return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(2)

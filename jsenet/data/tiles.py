@@ -93,8 +93,8 @@ def write_tiles(path: Path, fields: Fields, grid_size: float, **attributes: Any)
     """Writes `points` (N, 3) float32 and other fields with N rows."""
     with writing_tiles(path, grid_size) as writer:
         writer.file.attrs.update(attributes)
-        for tile, own in by_tile(fields, grid_size):
-            writer.append(tile, own)
+        for tile, inside in by_tile(fields, grid_size):
+            writer.append(tile, inside)
 
 
 class Tiles:

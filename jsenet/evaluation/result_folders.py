@@ -47,13 +47,13 @@ def claim_in_run(run_folder: Path, test: Test, on_own_data: bool, is_default: bo
 
     Until there is a default test, the first on the run's own data has `test/`.
     """
-    main, own = run_folder / MAIN_FOLDER, run_folder / _name(test)
+    main, separate = run_folder / MAIN_FOLDER, run_folder / _name(test)
     with files.exclusive(run_folder / ".test.lock"):
         occupant = _occupant(main)
-        if is_default and occupant not in (None, own.name):
+        if is_default and occupant not in (None, separate.name):
             earlier = run_folder / str(occupant)
             while earlier.exists():
                 earlier = earlier.with_name(f"{earlier.name}-earlier")
             main.rename(earlier)
-        takes_main = is_default or occupant == own.name or (on_own_data and not occupant)
-        return _claimed(main if takes_main else own, test)
+        takes_main = is_default or occupant == separate.name or (on_own_data and not occupant)
+        return _claimed(main if takes_main else separate, test)

@@ -27,29 +27,29 @@ def match_classes(model: Classes, data: Classes) -> tuple[np.ndarray, np.ndarray
     Classes match by name, as datasets differ in their order. Unnamed ones match by id.
     """
     names = model.by_id()
-    places = {name.lower(): k for k, name in enumerate(model.names)}
-    ids, lookup = np.array(model.ids), []
+    indices = {name.lower(): k for k, name in enumerate(model.names)}
+    ids, class_indices = np.array(model.ids), []
     for id_, name in zip(data.ids, data.names, strict=True):
         if f"class_{id_}" in (name, names.get(id_)):
             name = names.get(id_, name)
-        if name.lower() not in places:
+        if name.lower() not in indices:
             raise InputError(f"the run has no class '{name}', only {', '.join(model.names)}")
-        lookup.append(places[name.lower()])
+        class_indices.append(indices[name.lower()])
     # A class that the data lacks keeps the model's id, unless that means something else there.
     taken = np.isin(ids, data.ids)
-    taken[lookup] = False
+    taken[class_indices] = False
     ids[taken] = max(*model.ids, *data.ids) + 1 + np.arange(taken.sum())
-    ids[lookup] = data.ids
-    return np.array(lookup), ids
+    ids[class_indices] = data.ids
+    return np.array(class_indices), ids
 
 
 class Tester:
-    """Gathers `scores` over scenes whose labels are places in `classes`."""
+    """Gathers `scores` over scenes whose labels are indices into `classes`."""
 
     def __init__(self, model: Model, classes: Classes, edge_radius: float) -> None:
         self.model = model
         self.edge_radius = edge_radius
-        self.lookup, self.ids = match_classes(model.classes, classes)
+        self.class_indices, self.ids = match_classes(model.classes, classes)
         self.scores = Scores(len(model.classes))
         self._forward = model.network.trace_forward([*RESULTS, *(COARSE + r for r in RESULTS)])
 
@@ -69,18 +69,22 @@ class Tester:
         return self.scores
 
     def _model_labels(self, labels: np.ndarray) -> np.ndarray:
-        return np.where(labels >= 0, self.lookup[labels.clip(0)], labels).astype(np.int32)
+        return np.where(labels >= 0, self.class_indices[labels.clip(0)], labels).astype(np.int32)
 
     @ops.on_cpu()
     def _score_tile(self, tile: np.ndarray, nearest: Nearest, votes: Votes) -> None:
         parts = nearest.parts
-        stored = {"edge_classes"} & parts[0].names  # A mesh's vertices carry its surface's edges.
+        mesh_edges = {"edge_classes"} & parts[
+            0
+        ].names  # A mesh's vertices carry its surface's edges.
         near = parts.around(
-            tile, max(self.edge_radius, BOUNDARY_WIDTH), ["labels", "rows", *stored]
+            tile, max(self.edge_radius, BOUNDARY_WIDTH), ["labels", "rows", *mesh_edges]
         )
         truth = self._model_labels(near["labels"])
         scored = np.flatnonzero(near["inside"] & (truth >= 0))
-        on_grid, place = np.unique(nearest.of(near["part"], near["rows"]), return_inverse=True)
+        on_grid, result_rows = np.unique(
+            nearest.of(near["part"], near["rows"]), return_inverse=True
+        )
         results = votes.take(on_grid)
 
         def edges_of(labels: np.ndarray, radius: float) -> list[np.ndarray]:
@@ -88,20 +92,24 @@ class Tester:
             return [bits.numpy().take(scored, axis=0) for bits in edges]
 
         true_edges = true_boundaries = edges_of(truth, self.edge_radius)[0]
-        if stored:
+        if mesh_edges:
             true_edges = np.zeros_like(true_boundaries)
-            bits = np.unpackbits(near["edge_classes"][scored], axis=1, count=len(self.lookup))
-            true_edges[:, self.lookup] = bits
+            bits = np.unpackbits(
+                near["edge_classes"][scored], axis=1, count=len(self.class_indices)
+            )
+            true_edges[:, self.class_indices] = bits
         for stage in ("", COARSE):
             if (edge_scores := results.get(f"{stage}edge_scores")) is not None:
                 histogram = getattr(self.scores, f"{stage}edges")
-                histogram.add(true_edges, edge_scores, place[scored])
+                histogram.add(true_edges, edge_scores, result_rows[scored])
             if (probabilities := results.get(f"{stage}class_probabilities")) is not None:
                 confusion = getattr(self.scores, f"{stage}confusion")
-                confusion.add(truth[scored], probabilities.argmax(axis=1)[place[scored]])
+                confusion.add(truth[scored], probabilities.argmax(axis=1)[result_rows[scored]])
         if "class_probabilities" in results:
             # A point without a class takes the same part in predicted boundaries as in true ones.
-            guess = np.where(truth >= 0, results["class_probabilities"].argmax(1)[place], truth)
+            guess = np.where(
+                truth >= 0, results["class_probabilities"].argmax(1)[result_rows], truth
+            )
             self.scores.boundaries.add(true_boundaries, edges_of(guess, self.edge_radius)[0])
             band = scored[edges_of(truth, BOUNDARY_WIDTH)[1]]
             self.scores.boundary_confusion.add(truth[band], guess[band])
@@ -110,11 +118,11 @@ class Tester:
         position = np.float64 if scene.origin.any() else np.float32
 
         def records(part: Tiles, on_grid: np.ndarray) -> np.ndarray:
-            stored = part.read(["points", "colors", "labels", "rows"])
-            rows, labels = stored["rows"], self._model_labels(stored["labels"])
+            fields = part.read(["points", "colors", "labels", "rows"])
+            rows, labels = fields["rows"], self._model_labels(fields["labels"])
             points = np.full((len(on_grid), 3), np.nan, position)
             colors, truth = np.zeros(points.shape, np.uint8), np.full(len(points), -1, np.int32)
-            points[rows], colors[rows] = stored["points"] + scene.origin, stored["colors"]
+            points[rows], colors[rows] = fields["points"] + scene.origin, fields["colors"]
             truth[rows] = np.where(labels >= 0, self.ids[labels.clip(0)], -1)
             columns = dict(
                 zip([*"xyz", "red", "green", "blue"], [*points.T, *colors.T], strict=True)
@@ -122,7 +130,7 @@ class Tester:
             return records_of({**columns, **fields_at(votes, on_grid, self.ids), "truth": truth})
 
         names = dict(zip(self.ids.tolist(), self.model.classes.names, strict=True))
-        results = {n: d for own in votes.names for n, d in RESULT_FIELDS.get(own, {}).items()}
+        results = {n: d for output in votes.names for n, d in RESULT_FIELDS.get(output, {}).items()}
         results["truth"] = "True class id, or -1 for none"
         chunks = map(records, nearest.parts, nearest.by_part)
         write_points(path, len(nearest.rows), chunks, None, Metadata(classes=names), results)

@@ -79,7 +79,7 @@ def _largest_difference(model: Model, folder: Path) -> float:
             differences.append(
                 np.where(rows[:, None] < 0, ~is_missing, served[name] - values[rows])
             )
-    return float(np.max([np.abs(own).max() for own in differences]))
+    return float(np.max([np.abs(difference).max() for difference in differences]))
 
 
 def export(model: Model | PathLike, output: PathLike, native: bool = False) -> float:

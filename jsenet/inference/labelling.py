@@ -135,7 +135,7 @@ class LabelledFile:
             descriptions |= RESULT_FIELDS[output]
         if self.options.classification:
             descriptions["classification"] = "The predicted class"
-        return descriptions | {name: own[-1] for name, own in self._score_fields.items()}
+        return descriptions | {name: details[-1] for name, details in self._score_fields.items()}
 
     def _make_room(self) -> dict[str, str]:
         """New names for the input's fields that ours would replace."""
@@ -156,8 +156,8 @@ class LabelledFile:
         for rows, on_grid in zip(ranges, self.nearest.by_part, strict=False):
             records = self.file.read(*rows) if with_records else on_grid
             for begin in range(0, len(on_grid), _ROWS_AT_ONCE):
-                own = slice(begin, begin + _ROWS_AT_ONCE)
-                yield records[own], results_at(self.votes, on_grid[own])
+                span = slice(begin, begin + _ROWS_AT_ONCE)
+                yield records[span], results_at(self.votes, on_grid[span])
 
     def _chosen(self, k: int, results: Fields) -> np.ndarray:
         """A mask of the points for the k-th output file."""

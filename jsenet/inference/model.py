@@ -191,11 +191,11 @@ class Model:
             (scene,) = prepare([scan], settings, folder)
             require_as_trained([scene], self.config.extra_features, self.feature_scales)
             cropper = cropper_of([scene], self.config, training=False)
-            regions = cropper.cover(votes)
-            bar = progress(None, "Voting", "crop", total=len(regions))
+            plans = cropper.cover(votes)
+            bar = progress(None, "Voting", "crop", total=len(plans))
             with (
                 bar,
-                vote(self._forward, cropper, regions, bar, folder) as results,
+                vote(self._forward, cropper, plans, bar, folder) as results,
             ):
                 bar.close()
                 yield Nearest(scene), results

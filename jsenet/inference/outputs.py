@@ -26,16 +26,16 @@ def _files(paths: Sequence[Path], output: Path) -> list[Path]:
     for path in paths:
         if path.is_dir() and output.exists() and path.samefile(output):
             raise InputError(f"{output}: this folder is an input; name another for --output")
-        if not (own := point_files_in(path) if path.is_dir() else [path]):
+        if not (inside := point_files_in(path) if path.is_dir() else [path]):
             raise InputError(f"{path}: no point cloud files in it ({', '.join(READABLE)})")
-        found += own
+        found += inside
     return list(dict.fromkeys(found))
 
 
 def _names(inputs: Sequence[Path], format_: str | None) -> list[str]:
     def name(path: Path) -> str:
-        own = path.suffix if path.suffix.lower() in WRITABLE else ".ply"
-        return path.stem + (f".{format_}" if format_ else own)
+        suffix = path.suffix if path.suffix.lower() in WRITABLE else ".ply"
+        return path.stem + (f".{format_}" if format_ else suffix)
 
     # Where two inputs share a stem, as a.pcd and a.ply do, each keeps its own suffix in the name.
     counts = Counter(name(path).lower() for path in inputs)

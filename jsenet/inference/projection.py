@@ -26,7 +26,7 @@ RESULT_FIELDS = {
 
 
 class Nearest:
-    """For each row of a scene's files, the nearest row of its grid, or -1 if it has no place.
+    """For each row of a scene's files, the nearest row of its grid, or -1 if it does not count.
 
     Attributes:
         rows: (N,) int32, through all parts.
@@ -41,22 +41,24 @@ class Nearest:
         self.rows = np.full(self._starts[-1], -1, np.int32)
         self.by_part = np.split(self.rows, self._starts[1:-1])
         for tile in delayed_progress(parts.tiles(), "Projecting"):
-            own = parts.inside(tile, ["rows"])
-            points = own["points"]
+            fields = parts.inside(tile, ["rows"])
+            points = fields["points"]
             grid = scene.grid.read_box([], points.min(axis=0) - reach, points.max(axis=0) + reach)
             supports = grid["points"]
             with ops.on_cpu():
                 table = ops.radius_neighbors(
                     points, [len(points)], supports, [len(supports)], reach, 1
                 )
-            self.rows[self._starts[own["part"]] + own["rows"]] = grid["index"][table.numpy()[:, 0]]
+            self.rows[self._starts[fields["part"]] + fields["rows"]] = grid["index"][
+                table.numpy()[:, 0]
+            ]
 
     def of(self, parts: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self.rows[self._starts[parts] + rows]
 
 
 def results_at(votes: Votes, rows: np.ndarray) -> Fields:
-    """Each output, (N, K), for `Nearest` rows. Points without a place get NaN."""
+    """Each output, (N, K), for `Nearest` rows. Points that do not count get NaN."""
     results = votes.take(rows.clip(0))
     for values in results.values():
         values[rows < 0] = np.nan
@@ -67,9 +69,9 @@ def summarise(results: Fields, ids: np.ndarray) -> Fields:
     """The fields that labelled files gain, as far as the model has the outputs. `ids` is (K,)."""
 
     def best(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        places = values.argmax(axis=1)
-        highest = values[np.arange(len(values)), places]
-        return np.where(np.isnan(highest), -1, ids[places]).astype(np.int32), highest
+        indices = values.argmax(axis=1)
+        highest = values[np.arange(len(values)), indices]
+        return np.where(np.isnan(highest), -1, ids[indices]).astype(np.int32), highest
 
     fields = {}
     if "class_probabilities" in results:

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 from tqdm import tqdm
 
-from jsenet.data.crops import INPUTS, Cropper, Region
+from jsenet.data.crops import INPUTS, Cropper, CropPlan
 from jsenet.data.randomness import Purpose
 from jsenet.data.stream import stream
 from jsenet.data.tiles import Fields
@@ -21,15 +21,15 @@ _BLOCK_ROWS = 16_384
 Forward = Callable[[np.ndarray, np.ndarray, np.ndarray], Mapping[str, np.ndarray]]
 
 
-def _passes(regions: Sequence[Region]) -> Iterator[list[Region]]:
-    batch: list[Region] = []
-    room = _POINTS_PER_PASS
-    for region in regions:
-        if batch and region.size > room:
+def _passes(plans: Sequence[CropPlan]) -> Iterator[list[CropPlan]]:
+    batch: list[CropPlan] = []
+    free = _POINTS_PER_PASS
+    for plan in plans:
+        if batch and plan.size > free:
             yield batch
-            batch, room = [], _POINTS_PER_PASS
-        batch.append(region)
-        room -= region.size
+            batch, free = [], _POINTS_PER_PASS
+        batch.append(plan)
+        free -= plan.size
     yield batch
 
 
@@ -65,37 +65,37 @@ class Votes:
         values = np.empty((len(rows), self._width), np.float32)
         order = rows.argsort()
         blocks = rows[order] // _BLOCK_ROWS
-        for own in np.split(order, np.flatnonzero(np.diff(blocks)) + 1) if len(rows) else ():
-            first, last = int(rows[own[0]]), int(rows[own[-1]])
+        for chosen in np.split(order, np.flatnonzero(np.diff(blocks)) + 1) if len(rows) else ():
+            first, last = int(rows[chosen[0]]), int(rows[chosen[-1]])
             self._file.seek(4 * self._width * first)
             block = np.frombuffer(self._file.read(4 * self._width * (last + 1 - first)), np.float32)
-            values[own] = block.reshape(-1, self._width).take(rows[own] - first, axis=0)
+            values[chosen] = block.reshape(-1, self._width).take(rows[chosen] - first, axis=0)
         return dict(zip(self.names, np.hsplit(values, len(self.names)), strict=True))
 
 
 @contextmanager
 def vote(
-    forward: Forward, cropper: Cropper, regions: Sequence[Region], bar: tqdm, folder: Path
+    forward: Forward, cropper: Cropper, plans: Sequence[CropPlan], bar: tqdm, folder: Path
 ) -> Iterator[Votes]:
-    """Averages what `forward` says of the regions of a `cover`, using room in `folder`."""
-    passes, grid = list(_passes(regions)), cropper.scenes[0].grid
+    """Averages what `forward` says of the plans of a `cover`, with a scratch file in `folder`."""
+    passes, grid = list(_passes(plans)), cropper.scenes[0].grid
     batches = stream(cropper, lambda: enumerate(passes), Purpose.VOTING)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as file:
         votes = None
-        for own, batch in zip(passes, batches.as_numpy_iterator(), strict=True):
+        for group, batch in zip(passes, batches.as_numpy_iterator(), strict=True):
             with memory.advising(
                 cropper.scenes[0].name, "label it where there is more, or train on smaller crops"
             ):
                 outputs = forward(*(batch[name] for name in INPUTS))
             values = np.hstack(list(outputs.values()))
             votes = votes or Votes(file, list(outputs), values.shape[1] // len(outputs))
-            spans = np.array([cropper.span(region) for region in own])
+            spans = np.array([cropper.span(plan) for plan in group])
             votes.slide(*grid.rows_between(spans.min(), spans.max()))
             for crop in np.split(np.arange(len(values)), np.cumsum(batch["lengths"])[:-1]):
                 rows = crop[batch["weight"][crop] > 0]
                 votes.add(batch["index"][rows], values[rows], batch["weight"][rows])
-            bar.update(len(own))
+            bar.update(len(group))
         assert votes
         votes.slide(len(grid), len(grid))
         yield votes

@@ -50,8 +50,8 @@ class ColorEncoding:
     """The `fields` that hold colour, and their values for no and for full brightness."""
 
     fields: tuple[str, ...] = ("red", "green", "blue")
-    black: float = 0
-    white: float = 255
+    minimum: float = 0
+    maximum: float = 255
     varies: bool = True  # A constant colour is a program's filler, and says nothing of the scan.
 
     @classmethod
@@ -95,8 +95,8 @@ class ColorEncoding:
     def decode(self, records: np.ndarray, dtype: type[np.integer] = np.uint8) -> np.ndarray:
         """(N, 3) over the whole range of the `dtype`."""
         top = np.iinfo(dtype).max
-        values = self.channels(records).astype(np.float32) - np.float32(self.black)
-        values *= top / (self.white - self.black)
+        values = self.channels(records).astype(np.float32) - np.float32(self.minimum)
+        values *= top / (self.maximum - self.minimum)
         return values.clip(0, top).round().astype(dtype)
 
     def encode(self, colors: np.ndarray, dtype: np.dtype) -> dict[str, np.ndarray]:
@@ -105,5 +105,5 @@ class ColorEncoding:
             field = dtype[self.fields[0]].newbyteorder("=")
             packed = colors.astype(np.uint32) @ np.array([2**16, 2**8, 1], np.uint32)
             return {self.fields[0]: packed.view(field) if field.itemsize == 4 else packed}
-        values = self.black + colors * ((self.white - self.black) / 255)
+        values = self.minimum + colors * ((self.maximum - self.minimum) / 255)
         return {n: v.astype(dtype[n]) for n, v in zip(self.fields, values.T, strict=True)}

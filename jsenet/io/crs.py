@@ -47,9 +47,9 @@ def _in_unit(crs: CRS, metres: float) -> CRS:
     if same_length(crs.axis_info[0].unit_conversion_factor, metres):
         return crs
     whole: dict[str, Any] = crs.to_json_dict()
-    own = whole.get("source_crs", whole)
-    own.pop("id", None)  # The code stands for the system in its old unit.
-    for axis in own["coordinate_system"]["axis"]:
+    source = whole.get("source_crs", whole)
+    source.pop("id", None)  # The code stands for the system in its old unit.
+    for axis in source["coordinate_system"]["axis"]:
         axis["unit"] = {"type": "LinearUnit", "name": name_of(metres), "conversion_factor": metres}
     return CRS.from_json_dict(whole)
 
@@ -65,10 +65,10 @@ def combined(horizontal: CRS | None, vertical: CRS | None, units: Units) -> CRS:
 
 def stating(crs: CRS | None, units: Units | None) -> CRS | None:
     """The system, changed as far as it takes to state the units."""
-    own = crs and units_of(crs)
-    if units is None or (own and all(map(same_length, own, units))):
+    crs_units = crs and units_of(crs)
+    if units is None or (crs_units and all(map(same_length, crs_units, units))):
         return crs
-    parts = [*(crs.sub_crs_list or [crs]), None] if crs and own else [None, None]
+    parts = [*(crs.sub_crs_list or [crs]), None] if crs and crs_units else [None, None]
     return combined(parts[0], parts[1], units)
 
 

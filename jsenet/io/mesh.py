@@ -40,7 +40,7 @@ def _read_obj(path: Path) -> _Mesh:
     rows = np.loadtxt(vertices, ndmin=2)
     if rows.shape[1] < 3:
         raise InputError(f"{path}: its vertices need x, y and z")
-    faces = re.sub(r"/\S*", "", "".join(f"f {own}\n" for kind, own in lines if kind == "f"))
+    faces = re.sub(r"/\S*", "", "".join(f"f {rest}\n" for kind, rest in lines if kind == "f"))
     if "-" in faces and any(kind == "f" for kind, _ in lines[: len(vertices)]):
         raise InputError(f"{path}: its faces count vertices backwards; save it again as OBJ or PLY")
     triangles = _NO_TRIANGLES
@@ -60,8 +60,8 @@ def _vertex_colors(part: Any) -> np.ndarray | None:
     colors = getattr(part.visual, "vertex_attributes", {}).get("color")
     if colors is None:
         return None
-    white = 1 if colors.dtype.kind == "f" else np.iinfo(colors.dtype).max
-    return (colors[:, :3] / white * 255).round().astype(np.uint8)
+    maximum = 1 if colors.dtype.kind == "f" else np.iinfo(colors.dtype).max
+    return (colors[:, :3] / maximum * 255).round().astype(np.uint8)
 
 
 def _read_gltf(path: Path) -> _Mesh:
@@ -74,7 +74,7 @@ def _read_gltf(path: Path) -> _Mesh:
     triangles = [
         getattr(p, "faces", _NO_TRIANGLES) + s for p, s in zip(parts, starts, strict=False)
     ]
-    colors = [own for part in parts if (own := _vertex_colors(part)) is not None]
+    colors = [found for part in parts if (found := _vertex_colors(part)) is not None]
     return _Mesh(
         vertices,
         np.concatenate(colors) if len(colors) == len(parts) else None,

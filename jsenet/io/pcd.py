@@ -57,12 +57,12 @@ class Reader(PointFile):
             warnings.catch_warnings(action="ignore"),
         ):
             header, comments = _read_header(stream)
-            stored = _read_records(stream, header)
-        if len(stored) != header.points:
-            claimed = f"{header.points:,} points, but it has {len(stored):,}"
+            raw = _read_records(stream, header)
+        if len(raw) != header.points:
+            claimed = f"{header.points:,} points, but it has {len(raw):,}"
             raise InputError(f"{path}: its header claims {claimed}")
-        columns = {n: v for n, v in columns_of(stored).items() if not n.startswith(_PADDING)}
-        for name in find(stored.dtype, _PACKED)[:1]:
+        columns = {n: v for n, v in columns_of(raw).items() if not n.startswith(_PADDING)}
+        for name in find(raw.dtype, _PACKED)[:1]:
             channels = ("red", "green", "blue", "alpha")[: len(name)]
             columns |= zip(channels, unpack(columns.pop(name)).T, strict=False)
         super().__init__(path, records_of(columns), Metadata.from_comments(comments))

@@ -27,7 +27,7 @@ def _joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A list property's values one after the other, and the length of each list."""
     if lists.ndim == 2:
         return lists.ravel(), np.full(len(lists), lists.shape[1])
-    return np.concatenate(lists), np.array([len(own) for own in lists])
+    return np.concatenate(lists), np.array([len(values) for values in lists])
 
 
 class _AsciiHeader(io.BufferedReader):
@@ -97,9 +97,9 @@ class Reader(PointFile):
             has_numbers = find(self._faces.dtype, ["texnumber"])
             numbers = self._faces["texnumber"][faces] if has_numbers else np.zeros(len(faces))
             return [
-                Patch(plain.corners[own], coordinates[own], texture)
+                Patch(plain.corners[chosen], coordinates[chosen], texture)
                 for number, texture in enumerate(textures)
-                if (own := numbers.clip(0, len(textures) - 1) == number).any()
+                if (chosen := numbers.clip(0, len(textures) - 1) == number).any()
             ]
         encoding = ColorEncoding.find(self._faces.dtype, [self._faces])
         if plain.paint is None and encoding and encoding.varies:

@@ -40,7 +40,7 @@ def same_length(a: float, b: float) -> bool:
 
 def name_of(metres: float) -> str:
     """A unit's short name, or else its length, as in "0.201168 m"."""
-    return next((n for n, own in METRES.items() if same_length(own, metres)), f"{metres!r} m")
+    return next((n for n, length in METRES.items() if same_length(length, metres)), f"{metres!r} m")
 
 
 def parse(unit: str) -> float | None:

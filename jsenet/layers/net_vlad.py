@@ -12,9 +12,9 @@ from jsenet.layers.base import Layer, Shape, channels, serializable
 
 def members(lengths: tf.Tensor) -> tf.Tensor:
     """(B, L) int32: the rows of each stacked cloud, padded as a table of neighbours is."""
-    places = tf.range(tf.reduce_max(tf.pad(lengths, [[0, 1]])))
-    rows = tf.cumsum(lengths, exclusive=True)[:, None] + places
-    return tf.where(places < lengths[:, None], rows, tf.reduce_sum(lengths))
+    offsets = tf.range(tf.reduce_max(tf.pad(lengths, [[0, 1]])))
+    rows = tf.cumsum(lengths, exclusive=True)[:, None] + offsets
+    return tf.where(offsets < lengths[:, None], rows, tf.reduce_sum(lengths))
 
 
 def unit_length(vectors: tf.Tensor) -> tf.Tensor:

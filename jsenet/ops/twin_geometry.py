@@ -139,20 +139,20 @@ def knn(
 
     def search(first: tf.Tensor) -> tf.Tensor:
         cloud = clouds[first]
-        own = queries[first : tf.minimum(first + _QUERIES_AT_ONCE, query_starts[cloud + 1])]
+        chunk = queries[first : tf.minimum(first + _QUERIES_AT_ONCE, query_starts[cloud + 1])]
         others = supports[support_starts[cloud] : support_starts[cloud + 1]]
-        dx, dy, dz = (others[:, axis] - own[:, axis, None] for axis in range(3))
+        dx, dy, dz = (others[:, axis] - chunk[:, axis, None] for axis in range(3))
         # Of equal values, top_k takes the lower index first.
         nearest = tf.math.top_k(-(dx * dx + dy * dy + dz * dz), tf.minimum(width, tf.shape(dx)[1]))
         rows = nearest.indices + support_starts[cloud]
-        missing = [[0, _QUERIES_AT_ONCE - tf.shape(own)[0]], [0, width - tf.shape(rows)[1]]]
+        missing = [[0, _QUERIES_AT_ONCE - tf.shape(chunk)[0]], [0, width - tf.shape(rows)[1]]]
         return tf.pad(rows, missing, constant_values=total)
 
     tables = tf.map_fn(search, firsts, parallel_iterations=4)
     rows = tf.range(tf.shape(queries)[0])
     piece = tf.searchsorted(firsts, rows, side="right") - 1
-    places = piece * _QUERIES_AT_ONCE + rows - tf.gather(firsts, piece)
-    table = tf.gather(tf.reshape(tables, [-1, width]), places)
+    indices = piece * _QUERIES_AT_ONCE + rows - tf.gather(firsts, piece)
+    table = tf.gather(tf.reshape(tables, [-1, width]), indices)
     return tf.ensure_shape(table, [queries.shape[0], tf.get_static_value(k)])
 
 
@@ -167,8 +167,8 @@ def edge_labels(
     valid = (labels >= -2) & (labels < _positive("num_classes", num_classes))
     labels = _checked(labels, (valid, "labels must lie between -2 and the last class"))
     point, neighbor, _ = _near_pairs(points, lengths, points, lengths, radius)
-    own, other = tf.gather(labels, point), tf.gather(labels, neighbor)
-    differs = (own != other) & (own != -1) & (other != -1)
+    centre, other = tf.gather(labels, point), tf.gather(labels, neighbor)
+    differs = (centre != other) & (centre != -1) & (other != -1)
     is_edge = tf.math.unsorted_segment_max(tf.cast(differs, tf.int32), point, count) > 0
     marks = tf.stack([point, other], axis=1)[tf.gather(is_edge, point) & (other >= 0)]
     return tf.scatter_nd(marks, tf.ones_like(marks[:, 0]), [count, num_classes]) > 0, is_edge

@@ -50,9 +50,9 @@ def describe(splits: Mapping[str, Sequence[Scene]], data: Dataset, config: Confi
     points, edges = np.sum([(s.class_points, s.class_edges) for s in scenes], axis=0)
     total = sum(scene.points for scene in scenes)
     shares = [[f"class in {split}", "id", "% of points", "its edges, % of points"]]
-    for name, id_, own, own_edges in zip(classes.names, classes.ids, points, edges, strict=True):
+    for name, id_, count, edge_count in zip(classes.names, classes.ids, points, edges, strict=True):
         shares.append(
-            [name, str(id_), *(percent(n / total if own else None) for n in (own, own_edges))]
+            [name, str(id_), *(percent(n / total if count else None) for n in (count, edge_count))]
         )
     any_edge = sum(scene.edge_points for scene in scenes)
     shares.append(["any", "", percent(points.sum() / total), percent(any_edge / total)])

@@ -82,10 +82,10 @@ def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str 
             f"{file.path}: it has {len(used):,} different labels, which are not classes"
         )
     order = [*names, *sorted(used - set(names))]
-    places = {id_: place for place, id_ in enumerate(order)}
+    indices = {id_: index for index, id_ in enumerate(order)}
     for name, values in ids.items():
         distinct, inverse = np.unique(values, return_inverse=True)
-        arrays[name] = np.array([places.get(i, _NO_CLASS) for i in distinct], "<u2")[inverse]
+        arrays[name] = np.array([indices.get(i, _NO_CLASS) for i in distinct], "<u2")[inverse]
     if (edge := numbers("edge", "scalar_edge")) is not None:
         arrays["edge"] = edge.astype("<f4")
 

@@ -44,14 +44,14 @@ class Run:
             return {}
         values = read_table(path)
         check_version(path, values.get("version"), VERSION)
-        stored = _Thresholds.parse(values, path)
-        return {**stored.others, stored.step: stored.thresholds}
+        record = _Thresholds.parse(values, path)
+        return {**record.others, record.step: record.thresholds}
 
     def save_edge_thresholds(self, step: int, thresholds: list[float | None]) -> None:
         every = self.edge_thresholds() | {step: thresholds}
         last = max(every)
-        stored = _Thresholds(step=last, thresholds=every.pop(last), others=every)
-        files.write_json(self.folder / "edge_thresholds.json", stored.model_dump())
+        record = _Thresholds(step=last, thresholds=every.pop(last), others=every)
+        files.write_json(self.folder / "edge_thresholds.json", record.model_dump())
 
     def checkpoint_path(self, step: int) -> Path:
         return self.folder / "checkpoints" / f"step_{step:08d}.h5"

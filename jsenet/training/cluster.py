@@ -62,8 +62,11 @@ def slurm_config() -> dict[str, Any] | None:
         port_base=port, gpus_per_node=tasks, gpus_per_task=1, auto_set_gpu=False
     )
     workers = resolver.cluster_spec().job_tasks("worker")
-    own = f"{os.environ['SLURMD_NODENAME']}:{port + int(os.environ['SLURM_LOCALID'])}"
-    return {"cluster": {"worker": workers}, "task": {"type": "worker", "index": workers.index(own)}}
+    address = f"{os.environ['SLURMD_NODENAME']}:{port + int(os.environ['SLURM_LOCALID'])}"
+    return {
+        "cluster": {"worker": workers},
+        "task": {"type": "worker", "index": workers.index(address)},
+    }
 
 
 def _layout() -> _Layout | None:
@@ -79,7 +82,7 @@ def _layout() -> _Layout | None:
 
 
 class Cluster:
-    """This process's place. It has a replica on each of its GPUs, or else on each logical CPU.
+    """This process among them. It has a replica on each of its GPUs, or else on each logical CPU.
 
     Attributes:
         size: how many processes, or workers, there are.

@@ -138,8 +138,8 @@ class Optimizer:
             )
             totals = momentum * totals + gradient
             kernels = muon.step(kernels, momentum * totals + gradient, _MUON_RATE * rate)
-            for own, values in (variables, kernels), (slots, totals):
+            for targets, values in (variables, kernels), (slots, totals):
                 for variable, value in zip(
-                    own, tf.unstack(tf.reshape(values, [-1, *shape]), len(own)), strict=True
+                    targets, tf.unstack(tf.reshape(values, [-1, *shape]), len(targets)), strict=True
                 ):
                     assign_here(variable, value)

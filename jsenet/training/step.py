@@ -99,11 +99,11 @@ def trace_step(
         batches: list[Tensors], rate: tf.Tensor, update: tf.Tensor, signals: tf.Tensor
     ) -> Outcome:
         def share(context: tf.distribute.experimental.ValueContext) -> tuple[Tensors, tf.Tensor]:
-            place = context.replica_id_in_sync_group % local
-            return batches[place], signals * float(place == 0)
+            index = context.replica_id_in_sync_group % local
+            return batches[index], signals * float(index == 0)
 
-        own = strategy.experimental_distribute_values_from_function(share)
-        outcome = strategy.run(on_replica, (*own, rate, update))
+        distributed = strategy.experimental_distribute_values_from_function(share)
+        outcome = strategy.run(on_replica, (*distributed, rate, update))
         return strategy.experimental_local_results(outcome)[0]
 
     return step

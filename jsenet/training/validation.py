@@ -21,9 +21,9 @@ class Validation:
         sampler = self._sampler.fork()
         scores = Scores(self.cropper.num_classes)
         for number in range(batches):
-            regions = sampler.next_batch(self.point_budget)
+            plans = sampler.next_batch(self.point_budget)
             rng = generator(self.cropper.config.seed, Purpose.VALIDATION, number)
-            batch = self.cropper.batch(regions, rng)
+            batch = self.cropper.batch(plans, rng)
             outputs = forward(*(batch[name] for name in INPUTS))
             counted = batch["labels"] >= 0
             if "class_probabilities" in outputs:

@@ -174,7 +174,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def fingerprint(settings: Any, sources: Iterable[Path] = ()) -> str:
-    """A short key that changes with the settings, and with each source's place, size or date."""
+    """A short key that changes with the settings, and with each source's path, size or date."""
     stamps = [(str(path.resolve()), (s := path.stat()).st_size, s.st_mtime_ns) for path in sources]
     return hashlib.sha256(json.dumps([settings, stamps]).encode()).hexdigest()[:16]
 

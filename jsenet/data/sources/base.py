@@ -20,7 +20,7 @@ SPLITS = ("train", "val", "test")
 class Cloud(NamedTuple):
     points: np.ndarray  # (N, 3) float64, metres, z up
     colors: np.ndarray | None  # (N, 3) uint8
-    labels: np.ndarray | None  # (N,) integers: places in the classes, UNLABELLED or UNCONSIDERED
+    labels: np.ndarray | None  # (N,) integers: indices into the classes, UNLABELLED or UNCONSIDERED
     triangles: np.ndarray | None = None  # (F, 3) int32: a mesh is learnt from its surface
     fields: Mapping[str, np.ndarray] = MappingProxyType({})  # any other `FIELDS`, by name
 

@@ -64,9 +64,9 @@ class FileSource:
     @property
     def metadata(self) -> Metadata:
         """The file's, with what the user has said."""
-        own = self.file.metadata
-        units = (METRES[self.units],) * 2 if self.units else own.units
-        return replace(own, units=units, up=self.up or own.up)
+        stated = self.file.metadata
+        units = (METRES[self.units],) * 2 if self.units else stated.units
+        return replace(stated, units=units, up=self.up or stated.up)
 
     def in_metres(self, points: np.ndarray) -> np.ndarray:
         """From the file's coordinates (..., 3) to metres with z up."""

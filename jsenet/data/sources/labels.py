@@ -67,7 +67,9 @@ def find_labels(
     found = [Labels(name, ids) for name in fields if (ids := _ids(file, records, name)) is not None]
     if fields and not found:
         raise InputError(f"{file.path}: the label field '{fields[0]}' must hold whole numbers")
-    found = [own for own in found if not _is_blank(own, class_ids if len(found) == 1 else ())]
+    found = [
+        labels for labels in found if not _is_blank(labels, class_ids if len(found) == 1 else ())
+    ]
     for other in found[1:]:
         first = found[0]
         differ = (first.ids != other.ids) & (first.ids >= 0) & (other.ids >= 0)

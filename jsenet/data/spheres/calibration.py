@@ -42,7 +42,7 @@ def neighbor_limits(cropper: Cropper[Sphere], spheres: Sequence[Sphere]) -> tupl
         if (points := points + sphere.size) > _READ_POINTS:
             break
     levels = zip(*counts, strict=True)
-    return tuple(int(np.percentile(np.concatenate(own), 80, method="higher")) for own in levels)
+    return tuple(int(np.percentile(np.concatenate(level), 80, method="higher")) for level in levels)
 
 
 def point_budget(sizes: Sequence[int], spheres_per_batch: int) -> int:

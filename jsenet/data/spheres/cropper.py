@@ -61,13 +61,13 @@ class SphereCropper(Cropper[Sphere]):
 
     def crop(self, sphere: Sphere, rng: np.random.Generator) -> Fields:
         scene, config = self.scenes[sphere.scene], self.config
-        stored = scene.grid.read_sphere(self.field_names, sphere.center, config.sphere_radius)
-        if self.most_points and len(stored["points"]) > self.most_points:
-            kept = rng.choice(len(stored["points"]), self.most_points, replace=False)
-            stored = tiles.select(stored, np.sort(kept))
-        centred, above = stored["points"] - sphere.center, heights(stored["points"], scene.floors)
-        features = sphere_features(self._colors(stored, rng), above, config)
+        fields = scene.grid.read_sphere(self.field_names, sphere.center, config.sphere_radius)
+        if self.most_points and len(fields["points"]) > self.most_points:
+            kept = rng.choice(len(fields["points"]), self.most_points, replace=False)
+            fields = tiles.select(fields, np.sort(kept))
+        centred, above = fields["points"] - sphere.center, heights(fields["points"], scene.floors)
+        features = sphere_features(self._colors(fields, rng), above, config)
         # A vote weighs more near the centre, where a point has context on all sides.
         distances = np.sqrt(np.einsum("ij,ij->i", centred, centred))
         weights = falloff(distances, config.sphere_radius) + 1e-6
-        return self._finish(stored, augment(centred, config, rng), features, weights)
+        return self._finish(fields, augment(centred, config, rng), features, weights)

@@ -56,28 +56,33 @@ class _Range(NamedTuple):
 
 
 def _filler(
-    place: str, name: str, dtype: np.dtype, seen: _Range
+    standard_name: str, name: str, dtype: np.dtype, seen: _Range
 ) -> Callable[[np.ndarray], np.ndarray] | None:
-    """What turns a field into the standard field `place`. None if it fits as it is."""
-    low, high = 1 if place in _RETURNS else _STANDARD[place].min, _STANDARD[place].max
+    """What turns a field into the standard field `standard_name`. None if it fits as it is."""
+    low, high = (
+        1 if standard_name in _RETURNS else _STANDARD[standard_name].min,
+        _STANDARD[standard_name].max,
+    )
     factor, shift = 1.0, 0.0
-    if place == "gps_time":
+    if standard_name == "gps_time":
         return None
     if plain_name(name) == "returnindex":
         shift = 1
-    elif place == "scan_angle":
-        in_steps = name == place and (dtype == np.int16 or max(-seen.low, seen.high) > 180)
+    elif standard_name == "scan_angle":
+        in_steps = name == standard_name and (dtype == np.int16 or max(-seen.low, seen.high) > 180)
         factor = 1 if in_steps else 1 / _SCAN_ANGLE_STEP
-    elif place == "intensity" and seen.low < seen.high and (seen.low < 0 or seen.high > high):
+    elif (
+        standard_name == "intensity" and seen.low < seen.high and (seen.low < 0 or seen.high > high)
+    ):
         factor, shift = high / (seen.high - seen.low), -seen.low
-    elif place == "intensity" and seen.high <= 1 and not seen.whole:
+    elif standard_name == "intensity" and seen.high <= 1 and not seen.whole:
         factor = high
     if (factor, shift) == (1, 0) and seen.whole and low <= seen.low and seen.high <= high:
         return None
 
     def fill(values: np.ndarray) -> np.ndarray:
         values = ((values.astype(np.float64) + shift) * factor).round()
-        return np.where((low <= values) & (values <= high), values, place in _RETURNS)
+        return np.where((low <= values) & (values <= high), values, standard_name in _RETURNS)
 
     return fill
 
@@ -97,8 +102,10 @@ class Conversion:
         given = [name for name in self._fields.values() if name not in contents.results]
         ranges, offsets, reach = self._survey(given, contents)
         self._fillers = {
-            place: _filler(place, name, contents.dtype[name], ranges.get(name, _Range()))
-            for place, name in self._fields.items()
+            standard_name: _filler(
+                standard_name, name, contents.dtype[name], ranges.get(name, _Range())
+            )
+            for standard_name, name in self._fields.items()
         }
         self._colors = source.color_encoding or (
             ColorEncoding() if color_fields(contents.dtype) else None
@@ -139,11 +146,11 @@ class Conversion:
         placed = list(source.position_fields)
         if self._colors:
             standard |= zip(_RGB, self._colors.decode(records, np.uint16).T, strict=True)
-            placed += [] if self._colors.black or self._colors.is_packed else self._colors.fields
-        for place, name in self._fields.items():
-            fill = self._fillers[place]
+            placed += [] if self._colors.minimum or self._colors.is_packed else self._colors.fields
+        for standard_name, name in self._fields.items():
+            fill = self._fillers[standard_name]
             values = fill(source.values(records, name)) if fill else records[name]
-            standard[place] = values.astype(_STANDARD[place].dtype or np.uint8)
+            standard[standard_name] = values.astype(_STANDARD[standard_name].dtype or np.uint8)
             placed += [] if fill else [name]
         number = standard.setdefault("return_number", np.ones(len(records), np.uint8))
         standard["number_of_returns"] = np.maximum(standard.get("number_of_returns", 1), number)

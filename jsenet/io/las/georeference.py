@@ -58,7 +58,9 @@ def _own_projection(keys: Keys, metres: float) -> CRS | None:
         return None
     try:
         if keys.get(_METHOD) in _METHODS:
-            values = {n: keys[k] for n, own in _PARAMETERS.items() for k in own[::-1] if k in keys}
+            values = {
+                n: keys[k] for n, codes in _PARAMETERS.items() for k in codes[::-1] if k in keys
+            }
             values |= {name: values.get(name, 0) * metres for name in ("x_0", "y_0")}
             conversion = CRS(proj=_METHODS[keys[_METHOD]], **values).coordinate_operation
         else:
@@ -83,14 +85,14 @@ def read(header: laspy.LasHeader) -> tuple[CRS | None, Units | None]:
     horizontal = _system(keys, _PROJECTED_CRS) or from_wkt or _own_projection(keys, flat or 1)
     if not horizontal and keys.get(_MODEL_TYPE) != _PROJECTED_MODEL and _PROJECTED_CRS not in keys:
         horizontal = _system(keys, _GEODETIC_CRS)
-    own = horizontal and systems.units_of(horizontal)
-    if horizontal and not own:
+    crs_units = horizontal and systems.units_of(horizontal)
+    if horizontal and not crs_units:
         return horizontal, None
     vertical = _system(keys, _VERTICAL_CRS)
     vertical = vertical if vertical and vertical.is_vertical else None
     upright = _metres(keys, _VERTICAL_UNIT)
     upright = upright or (vertical.axis_info[0].unit_conversion_factor if vertical else None)
-    flat = flat or (own[0] if own else upright)
+    flat = flat or (crs_units[0] if crs_units else upright)
     if not flat:
         return None, None
     units = flat, upright or flat

@@ -68,7 +68,7 @@ def _header(path: Path, cells: list[str]) -> tuple[list[str], list[float | None]
         unit = match and match[3]
         if match and (not unit or lengths.parse(unit) or lengths.DEGREES.fullmatch(unit)):
             found.setdefault(match[1].lower(), (column, match))
-    axes = [next((found[n] for n in own if n in found), None) for own in _AXES.values()]
+    axes = [next((found[n] for n in spellings if n in found), None) for spellings in _AXES.values()]
     if not all(axes):
         return None
     units = []
@@ -89,7 +89,7 @@ def _units(path: Path, by_axis: list[float | None]) -> Units | None:
 def _is_damaged_row(cells: list[str], row: list[str]) -> bool:
     """Whether a line above the first whole `row` of numbers is a point too, and not a title."""
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
-    have_fractions = [any(re.search("[.,]", cell) for cell in own) for own in (numbers, row)]
+    have_fractions = [any(re.search("[.,]", cell) for cell in line) for line in (numbers, row)]
     return 2 * len(numbers) > len(cells) > 1 and have_fractions[0] >= have_fractions[1]
 
 

@@ -24,10 +24,10 @@ from jsenet.settings.config import Config
 _VOXEL = 0.0484  # metres
 
 
-def by_voxel(stored: Fields, truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, ...]:
+def by_voxel(fields: Fields, truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each voxel, the truth of its first point, and the commonest prediction or the lowest."""
-    order = stored["rows"].argsort()
-    points = stored["points"][order].astype(np.float64)
+    order = fields["rows"].argsort()
+    points = fields["points"][order].astype(np.float64)
     cells = np.ceil((points - points.min(axis=0)) / _VOXEL).astype(np.int64)
     keys = np.ravel_multi_index(cells.T, cells.max(axis=0) + 1)
     _, firsts, voxels = np.unique(keys, return_index=True, return_inverse=True)
@@ -105,7 +105,7 @@ class PublishedScoring(Scoring):
 
     def _score_room(self, scene: Scene, clouds: Iterator[tuple[Fields, np.ndarray]]) -> None:
         """Each point takes its most confident occurrence, and the earlier of equals."""
-        stored = scene.grid.read(["points", "labels", "rows"])
+        fields = scene.grid.read(["points", "labels", "rows"])
         best, predicted = np.zeros(len(scene.grid), np.float32), np.zeros(len(scene.grid), np.int64)
         for cloud, probabilities in clouds:
             confidence = probabilities.max(axis=1)
@@ -114,6 +114,6 @@ class PublishedScoring(Scoring):
             better = confidence[order[firsts]] > best[rows]
             rows, winners = rows[better], order[firsts[better]]
             best[rows], predicted[rows] = confidence[winners], probabilities[winners].argmax(axis=1)
-        truth = self._truth(stored)
+        truth = self._truth(fields)
         self.scores.confusion.add(truth, predicted)
-        self.scores.voxels.add(*by_voxel(stored, truth, predicted))
+        self.scores.voxels.add(*by_voxel(fields, truth, predicted))

@@ -36,7 +36,7 @@ class Piece(NamedTuple):
 
 
 class BlockCropper(Cropper[Any]):
-    """Its regions are `Sample`s and `Piece`s. A protocol says what the blocks and columns are."""
+    """Its plans are `Sample`s and `Piece`s. A protocol says what the blocks and columns are."""
 
     config: PS2NetConfig
     padding = 0.0  # metres around a block whose points it sees, but does not vote on
@@ -56,7 +56,7 @@ class BlockCropper(Cropper[Any]):
 
     @abstractmethod
     def draw(self, sample: Sample, rng: np.random.Generator) -> tuple[Block, Fields]:
-        """The stored fields of a cloud to learn from."""
+        """The fields of a cloud to learn from."""
 
     @abstractmethod
     def inputs(
@@ -83,28 +83,28 @@ class BlockCropper(Cropper[Any]):
     def span(self, piece: Piece) -> tuple[float, float]:
         return piece.block.low[0] - self.padding, piece.block.high[0] + self.padding
 
-    def crop(self, region: Sample | Piece, rng: np.random.Generator) -> Fields:
-        if isinstance(region, Sample):
-            return self.crop_of(*self.draw(region, rng), rng)
-        stored = self._shuffled(region.block)
-        rows = np.arange(region.number, len(stored["points"]), region.pieces)
-        return self.crop_of(region.block, tiles.select(stored, self.topped_up(rows, rng)), rng)
+    def crop(self, plan: Sample | Piece, rng: np.random.Generator) -> Fields:
+        if isinstance(plan, Sample):
+            return self.crop_of(*self.draw(plan, rng), rng)
+        fields = self._shuffled(plan.block)
+        rows = np.arange(plan.number, len(fields["points"]), plan.pieces)
+        return self.crop_of(plan.block, tiles.select(fields, self.topped_up(rows, rng)), rng)
 
-    def crop_of(self, block: Block, stored: Fields, rng: np.random.Generator) -> Fields:
-        colors = self._colors(stored, rng)[:, : 3 * self.config.use_color]
-        _, firsts = np.unique(stored["index"], return_index=True)
+    def crop_of(self, block: Block, fields: Fields, rng: np.random.Generator) -> Fields:
+        colors = self._colors(fields, rng)[:, : 3 * self.config.use_color]
+        _, firsts = np.unique(fields["index"], return_index=True)
         weights = np.zeros(len(colors))
-        weights[firsts] = self.weights(block, stored["points"])[firsts]
-        return self._finish(stored, *self.inputs(block, stored["points"], colors, rng), weights)
+        weights[firsts] = self.weights(block, fields["points"])[firsts]
+        return self._finish(fields, *self.inputs(block, fields["points"], colors, rng), weights)
 
     def weights(self, block: Block, points: np.ndarray) -> np.ndarray:
         return block.holds(points)
 
     def read(self, block: Block) -> Fields:
-        """The stored fields of a block's points, and of its padding's."""
+        """The fields of a block's points, and of its padding's."""
         grid, pad = self.scenes[block.scene].grid, self.padding
-        stored = grid.read_box(self.field_names, block.low - pad, block.high + pad)
-        return tiles.select(stored, block.holds(stored["points"], pad))
+        fields = grid.read_box(self.field_names, block.low - pad, block.high + pad)
+        return tiles.select(fields, block.holds(fields["points"], pad))
 
     def topped_up(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The rows and, if they are too few for a cloud, random repeats of them."""
@@ -131,8 +131,8 @@ class BlockCropper(Cropper[Any]):
         return grid.point(int(rng.integers(len(grid))))[None].astype(np.float64)
 
     def _read_shuffled(self, block: Block) -> Fields:
-        stored = self.read(block)
-        return tiles.select(stored, self.fixed_rng(block).permutation(len(stored["points"])))
+        fields = self.read(block)
+        return tiles.select(fields, self.fixed_rng(block).permutation(len(fields["points"])))
 
     @functools.cached_property
     def _samples(self) -> list[Sample]:

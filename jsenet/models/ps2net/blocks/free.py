@@ -32,8 +32,8 @@ class FreeBlocks(BlockCropper):
         # The point lies anywhere in the block, as it does in a vote.
         corner = point[0, :2] - rng.uniform(0, columns.size, 2)
         block = Block(sample.scene, columns.box(corner, storey_of(point, columns.floors)[0])[None])
-        stored = self.read(block)
-        return block, tiles.select(stored, rng.permutation(len(stored["points"]))[: self.size])
+        fields = self.read(block)
+        return block, tiles.select(fields, rng.permutation(len(fields["points"]))[: self.size])
 
     def topped_up(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rows

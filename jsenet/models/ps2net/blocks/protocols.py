@@ -19,7 +19,7 @@ class PublishedBlocks(BlockCropper):
 
     @abstractmethod
     def test_clouds(self, scene: int) -> Iterator[tuple[Block, Fields]]:
-        """The stored fields of the clouds that the paper scores."""
+        """The fields of the clouds that the paper scores."""
 
     def partition(self, scene: int, number: int) -> list[Block]:
         return [block for *_, block in self.squares(scene, number)]
@@ -40,10 +40,10 @@ class P1(PublishedBlocks):
 
     def draw(self, sample: Sample, rng: np.random.Generator) -> tuple[Block, Fields]:
         assert sample.block
-        stored, fixed = self.read(sample.block), self.fixed_rng(sample.block)
-        count = len(stored["points"])
+        fields, fixed = self.read(sample.block), self.fixed_rng(sample.block)
+        count = len(fields["points"])
         rows = fixed.integers(count, size=self.size) if count > self.size else np.arange(count)
-        return sample.block, tiles.select(stored, self.topped_up(rows, fixed))
+        return sample.block, tiles.select(fields, self.topped_up(rows, fixed))
 
     def test_clouds(self, scene: int) -> Iterator[tuple[Block, Fields]]:
         for block in filter(None, self.samples_of(scene)):
@@ -70,21 +70,23 @@ class P2(PublishedBlocks):
         blocks = {cell: block for cell, _, block in squares}
         counts = {cell: count for cell, count, _ in squares}
         return [
-            dataclasses.replace(blocks[host], boxes=np.concatenate([blocks[c].boxes for c in own]))
-            for host, own in merge_small(counts, self._CLOUDS * self.size / 10).items()
+            dataclasses.replace(
+                blocks[host], boxes=np.concatenate([blocks[c].boxes for c in cells])
+            )
+            for host, cells in merge_small(counts, self._CLOUDS * self.size / 10).items()
         ]
 
     def read(self, block: Block) -> Fields:
         """With the points of sparse voxels repeated, until those hold the mean count."""
-        stored, rng = super().read(block), self.fixed_rng(block)
-        cells = ((stored["points"] - stored["points"].min(axis=0)) // self._VOXEL).astype(np.int64)
+        fields, rng = super().read(block), self.fixed_rng(block)
+        cells = ((fields["points"] - fields["points"].min(axis=0)) // self._VOXEL).astype(np.int64)
         keys = np.ravel_multi_index(cells.T, cells.max(axis=0) + 1)
         order = rng.permutation(len(keys))
         order = order[keys[order].argsort(kind="stable")]
         _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
         wanted = np.maximum(counts, len(keys) // len(counts))
-        places = np.arange(wanted.sum()) - np.repeat(wanted.cumsum() - wanted, wanted)
-        return tiles.select(stored, order[starts.repeat(wanted) + places % counts.repeat(wanted)])
+        offsets = np.arange(wanted.sum()) - np.repeat(wanted.cumsum() - wanted, wanted)
+        return tiles.select(fields, order[starts.repeat(wanted) + offsets % counts.repeat(wanted)])
 
     def _sample_count(self, points: int) -> int:
         return math.ceil(points / (self._CLOUDS * self.size))
@@ -101,19 +103,19 @@ class P2(PublishedBlocks):
 
     def draw(self, sample: Sample, rng: np.random.Generator) -> tuple[Block, Fields]:
         assert sample.block
-        stored = self.read(sample.block)
-        rows = rng.permutation(len(stored["points"]))[: self.size]
-        return sample.block, tiles.select(stored, self.topped_up(rows, rng))
+        fields = self.read(sample.block)
+        rows = rng.permutation(len(fields["points"]))[: self.size]
+        return sample.block, tiles.select(fields, self.topped_up(rows, rng))
 
     def test_clouds(self, scene: int) -> Iterator[tuple[Block, Fields]]:
         for block in self.partition(scene, 0) + self.partition(scene, 1):
-            stored, rng = self.read(block), self.fixed_rng(block)
-            order = rng.permutation(len(stored["points"]))
+            fields, rng = self.read(block), self.fixed_rng(block)
+            order = rng.permutation(len(fields["points"]))
             step = math.ceil(len(order) / self._sample_count(len(order)))
             for first in range(0, len(order), step):
                 cycled = np.resize(order[first : first + step], self._CLOUDS * self.size)
                 for rows in rng.permutation(cycled).reshape(self._CLOUDS, -1):
-                    yield block, tiles.select(stored, rows)
+                    yield block, tiles.select(fields, rows)
 
     def inputs(
         self, block: Block, points: np.ndarray, colors: np.ndarray, rng: np.random.Generator
@@ -138,18 +140,18 @@ class P3(PublishedBlocks):
         for _ in range(self._TRIES):
             corner = self.random_point(sample.scene, rng)[0, :2] - columns.size / 2
             block = Block(sample.scene, columns.box(corner, 0)[None])
-            stored = self.read(block)
-            inside = stored["points"][block.holds(stored["points"], 0.01)]
+            fields = self.read(block)
+            inside = fields["points"][block.holds(fields["points"], 0.01)]
             cells = np.ceil((inside - block.low) / (block.high - block.low) * self._GRID)
             occupied = len(np.unique(cells, axis=0)) / self._GRID.prod()
-            if np.mean(stored["labels"] >= 0) >= 0.7 and occupied >= 0.02:
+            if np.mean(fields["labels"] >= 0) >= 0.7 and occupied >= 0.02:
                 break
-        return block, tiles.select(stored, rng.integers(len(stored["points"]), size=self.size))
+        return block, tiles.select(fields, rng.integers(len(fields["points"]), size=self.size))
 
     def test_clouds(self, scene: int) -> Iterator[tuple[Block, Fields]]:
         for block in self.partition(scene, 0):
-            stored, rng = self.read(block), self.fixed_rng(block)
-            cloud = tiles.select(stored, rng.integers(len(stored["points"]), size=self.size))
+            fields, rng = self.read(block), self.fixed_rng(block)
+            cloud = tiles.select(fields, rng.integers(len(fields["points"]), size=self.size))
             if block.holds(cloud["points"], 0.001).mean() >= 0.01:
                 yield block, cloud
 
