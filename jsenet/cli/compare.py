@@ -11,6 +11,7 @@ from pathlib import Path
 from absl import flags
 
 from jsenet.cli import options
+from jsenet.cli.quiet import start_tensorflow
 from jsenet.evaluation.comparing import pool, read_summary, scoring_note
 from jsenet.report.tables import MEANS, comma_separated, markdown, percent
 from jsenet.utils.errors import InputError
@@ -36,6 +37,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         for argument, s in zip(positional, summaries, strict=True)
     ]
     if values.pool:
+        if any(map(scoring_note, summaries)):
+            start_tensorflow()
         summaries.append(pool(summaries))
         titles.append(["pooled", "", "", ""])
 

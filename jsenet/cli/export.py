@@ -22,5 +22,6 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    difference = jsenet.export(options.model(values), values.output, values.native)
+    model = options.model(values)
+    difference = jsenet.export(model, values.output, values.native)
     print(f"Exported to {values.output}. Its results are within {difference:.1g} of the run's.")

@@ -13,6 +13,7 @@ from pathlib import Path
 from absl import flags
 
 from jsenet.cli import options
+from jsenet.cli.quiet import start_tensorflow
 from jsenet.utils.errors import InputError
 
 
@@ -34,6 +35,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         raise InputError("name the folder to import (see jsenet import --help)")
     options.no_more(positional[1:])
     limits = _parse_limits(values.neighbor_limits) if values.neighbor_limits else None
+    start_tensorflow()
     from jsenet.training.importing import import_results
 
     given = options.given(values, "dataset", *options.DATASET_FOLDERS)

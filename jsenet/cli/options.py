@@ -6,6 +6,7 @@ from typing import Any
 from absl import flags
 
 import jsenet
+from jsenet.cli.quiet import start_tensorflow
 from jsenet.runs.run import Run
 from jsenet.utils.errors import InputError, did_you_mean
 
@@ -50,7 +51,9 @@ def given(values: flags.FlagValues, *names: str) -> dict[str, Any]:
 
 def model(values: flags.FlagValues) -> "jsenet.Model":
     """The one that `--run_dir` names, or else the newest run."""
-    return jsenet.load(values.run_dir or Run.newest().folder, values.checkpoint or "last")
+    folder = values.run_dir or Run.newest().folder
+    start_tensorflow()
+    return jsenet.load(folder, values.checkpoint or "last")
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
@@ -86,6 +89,7 @@ def define_settings(values: flags.FlagValues) -> None:
 
 def settings(values: flags.FlagValues, *shorthands: str) -> dict[str, Any]:
     """The arguments for `--preset`, `--config`, `--set`, and options that stand for a setting."""
+    start_tensorflow()
     from jsenet.models.registry import setting_names
 
     changes = given(values, "model", *shorthands) | parse_assignments(values.set)

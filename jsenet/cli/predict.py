@@ -75,4 +75,5 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     names = [*_SWITCHES, "format", "votes", "units", "up", "overwrite", "shard"]
     given = options.given(values, *names)
     given["keep_classes"] = _codes(values.keep_classes)
-    jsenet.label(options.model(values), positional, values.output, on_outcome=_report, **given)
+    model = options.model(values)
+    jsenet.label(model, positional, values.output, on_outcome=_report, **given)

@@ -20,7 +20,8 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
+    settings = options.settings(values)
     from jsenet.training.datasets import prepare_dataset
 
     given = options.given(values, "shard", *options.DATASET_FOLDERS)
-    print(prepare_dataset(values.dataset, **given, **options.settings(values)))
+    print(prepare_dataset(values.dataset, **given, **settings))

@@ -32,7 +32,8 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
     names = ["dataset", "split", "votes", "scoring", "output", "shard", *options.DATASET_FOLDERS]
-    scores = jsenet.evaluate(options.model(values), **options.given(values, *names))
+    model = options.model(values)
+    scores = jsenet.evaluate(model, **options.given(values, *names))
     if not scores:
         print("This shard is done. The last one writes the scores.")
     elif mean_rows(scores):

@@ -11,6 +11,7 @@ from pathlib import Path
 from absl import flags
 
 from jsenet.cli import options
+from jsenet.cli.quiet import start_tensorflow
 from jsenet.io import PointFile, open_points
 from jsenet.runs.run import RECORD_FILE
 from jsenet.utils.errors import InputError
@@ -26,6 +27,7 @@ def define(values: flags.FlagValues) -> None:
 
 def _class_names(file: PointFile, run_dir: Path | None) -> Mapping[int, str]:
     if run_dir:
+        start_tensorflow()
         from jsenet.runs.loading import read_record
 
         return read_record(run_dir).classes.by_id()

@@ -1,4 +1,5 @@
 import importlib.metadata
+import os
 import subprocess
 import sys
 
@@ -61,3 +62,10 @@ def test_prepare_counts_what_it_found(cli, rooms, cache_dir):
 
 def test_users_text_stays_text_in_a_table():
     assert table([["a\n\x1b[2J", "1"]]) == r"a\n\x1b[2J  1"
+
+
+def test_tensorflow_says_nothing_as_it_starts(tmp_path):
+    command = [sys.executable, "-m", "jsenet", "test", "--run_dir", tmp_path]
+    env = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1"}  # as on processors with AVX-512
+    printed = subprocess.run(command, env=env, cwd=ROOT, capture_output=True, text=True).stderr
+    assert printed == f"jsenet: {tmp_path}: not a run, as it has no run.json\n"
