@@ -55,7 +55,7 @@ setup(
         "dev": [
             "clang-format~=23.1",
             "hypothesis",
-            "import-linter",
+            "import-linter>=2.18",
             "mypy~=2.5",
             "pandas-stubs",
             "playwright",
