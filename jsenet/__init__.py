@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from jsenet.inference.batch import label
     from jsenet.inference.export import export
     from jsenet.inference.model import Model, load
+    from jsenet.training.keras_data import crops
     from jsenet.training.train import train
 
 __version__ = "0.3.0"
 __all__ = [
     "InputError",
     "Model",
+    "crops",
     "evaluate",
     "export",
     "label",
@@ -36,6 +38,7 @@ __all__ = [
 _PACKAGES = ("layers", "models", "ops")
 _MODULES = {
     "Model": "inference.model",
+    "crops": "training.keras_data",
     "evaluate": "evaluation.evaluate",
     "export": "inference.export",
     "label": "inference.batch",

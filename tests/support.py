@@ -14,6 +14,7 @@ from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Cloud, Scan, demo
 from jsenet.runs import checkpoints
 from jsenet.runs.run import Run
+from tests import tiny  # noqa: F401 (it registers itself)
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "tests" / "reference"

@@ -1,8 +1,17 @@
+import json
 import re
+import shutil
+from pathlib import Path
 
+import laspy
+import numpy as np
 import pytest
+import tensorflow as tf
+from numpy.testing import assert_array_equal
 
-from tests.support import ROOT
+import jsenet
+from jsenet.data import sources
+from tests.support import ROOT, read_ply
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("datasets/*/README.md")]
 
@@ -16,8 +25,63 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_example_of_the_layers_runs():
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
-    names = {}
-    exec(code[1], names)
+def run_example(heading, *replacements):
+    """Runs the code under a heading of docs/python.md, and returns its names."""
+    section = (ROOT / "docs" / "python.md").read_text().partition(f"## {heading}\n")[2]
+    code, names = re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], {}
+    for old, new in replacements:
+        assert old in code
+        code = code.replace(old, new)
+    exec(code, names)
+    return names
+
+
+@pytest.fixture
+def my_rooms(rooms, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sources, "default_cache_dir", lambda: tmp_path / "cache")
+    shutil.copy(rooms / "val" / "room_2.ply", "scan.ply")
+    toml = shutil.copytree(rooms, Path("my_rooms")) / "dataset.toml"
+    toml.write_text(f"grid_size = 0.1\n{toml.read_text()}")
+
+
+def test_the_example_of_the_layers():
+    names = run_example("Layers")
     assert names["coarse"].shape == (len(names["pyramid"].points[1]), 32)
+
+
+def test_the_example_that_trains_scores_and_labels(my_rooms):
+    names = run_example("Train, score and label", ("max_minutes=20", "model='tiny', steps=60"))
+
+    assert names["scores"] == json.loads(Path("runs/mine/test/metrics.json").read_text())
+    labels = names["result"].labels
+    assert np.mean(labels == read_ply("scan.ply")["label"]) > 0.6
+    assert_array_equal(laspy.read("labelled.laz").classification, labels)
+
+    model = names["model"]
+    model.network.head.logits.bias.assign(np.eye(10)[0] * 100)
+    assert jsenet.evaluate(model)["miou"] < 0.1 < names["scores"]["miou"]
+    assert names["scores"] == json.loads(Path("runs/mine/test/metrics.json").read_text())
+
+
+def test_the_example_of_fit(my_rooms):
+    small = "JSENet(10, width=4, grid_size=0.1, variant='no_refinement')"
+    names = run_example("Keras's fit", ("JSENet(13)", small), ("=100", "=25"))
+
+    history = names["history"].history
+    assert set(history) == {"loss", "accuracy", "val_loss", "val_accuracy"}
+    assert history["loss"][-1] < 0.9 * history["loss"][0]
+    assert np.isfinite(history["val_loss"]).all()
+    with pytest.warns(UserWarning, match="doesn't support XLA"):
+        names["network"].compile(jit_compile=True)
+
+
+def test_the_example_of_your_own_network_is_scored_exported_and_resumed(my_rooms, cli):
+    model = run_example("Your own network")["model"]
+
+    assert jsenet.evaluate(model, votes=1)["overall_accuracy"] > 0.7
+    assert jsenet.export(model, "exported") < 1e-4
+    assert set(tf.saved_model.load("exported").signatures) == {"serving_default", "room"}
+    cli("predict", "scan.ply", "--run_dir", "exported", "--output", "labelled.ply")
+    assert_array_equal(read_ply("labelled.ply")["label"], model.predict("scan.ply").labels)
+    assert jsenet.train(run_dir="runs/shallow", steps=101).step == 101

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from jsenet.layers import BatchNorm, Standardize
 from jsenet.layers.base import Layer, Role, Shape, channels
+from jsenet.utils.errors import InputError
 
 Tensors = dict[str, tf.Tensor]
 RESULTS = ("class_probabilities", "edge_scores")
@@ -53,7 +54,7 @@ class Network(keras.Model):
     Out: `class_probabilities` and `edge_scores`, each (N, K) float32, as far as it has them; and
     what the losses need.
 
-    A subclass needs `call` and `loss_terms`.
+    A subclass needs `call` and `loss_terms`. `fit` takes what `jsenet.crops` gives.
 
     Args:
         num_classes: K.
@@ -106,6 +107,31 @@ class Network(keras.Model):
     def counted(self, labels: tf.Tensor) -> tf.Tensor:
         """(N,) bool: the points that the losses are means over."""
         return labels >= 0
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> tf.Tensor:
+        """For `fit`: the sum of the `loss_terms`, unless `compile` was given a loss."""
+        edge_classes = y.get("edge_classes")
+        if edge_classes is not None and edge_classes.shape[1] not in (None, self.num_classes):
+            counts = f"{edge_classes.shape[1]} classes, and the network has {self.num_classes}"
+            raise InputError(f"the crops have {counts}")
+        if self.loss is not None:
+            return super().compute_loss(x, *self._scored(y, y_pred), training=training)
+        return tf.add_n([*self.loss_terms(y_pred, y).values(), *self.losses])
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        return super().compute_metrics(x, *self._scored(y, y_pred))
+
+    def _scored(self, targets: Tensors, outputs: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        """What Keras's losses and metrics get: of the points with a class, that and its scores."""
+        has_class = targets["labels"] >= 0
+        return targets["labels"][has_class], outputs[self.results[0]][has_class]
 
     def trace_forward(self, names: Sequence[str] = RESULTS) -> Callable[..., Tensors]:
         """A graph from `points`, `features` and `lengths` to the named outputs, in this stage."""

@@ -121,6 +121,9 @@ class JSENet(Network):
             layer.trainable = stage != ("coarse" if layer is self.refinement else "refine")
 
     def call(self, inputs: Mapping[str, tf.Tensor], training: bool = False) -> Tensors:
+        if "grid_size" in inputs:
+            problem = "The crops are on another grid: give the network their grid_size"
+            tf.debugging.assert_near(inputs["grid_size"], self.pyramid.grid_size, message=problem)
         pyramid = self.pyramid(inputs["points"], inputs["lengths"])
         stem = self.stem(self.features_of(inputs), pyramid.within(0), training=training)
         levels = self.encoder(stem, pyramid, training=training)
