@@ -45,14 +45,15 @@ def configure(
 ) -> Config:
     """Later ones overrule earlier ones: the preset, the data, the `inherited`, and the `given`.
 
-    A run's `previous` settings stand for the first three, unless a preset is given.
+    A run's `previous` settings stand for the first three, unless a preset or another
+    family is given.
     """
     chosen = previous.model_dump() if previous else {}
-    if given.preset or not previous:
-        kept = {name: chosen[name] for name in ("model", "seed", "max_minutes") if previous}
-        model = (kept | (inherited or {}) | given.settings).get("model", registry.DEFAULT_MODEL)
+    kept = {name: chosen[name] for name in ("model", "seed", "max_minutes") if previous}
+    model = str((kept | (inherited or {}) | given.settings).get("model", registry.DEFAULT_MODEL))
+    if given.preset or not previous or model.lower() not in registry.family_of(previous.model).names:
         name = given.preset or data.preset
-        preset = _preset(str(model).lower(), name, data)
+        preset = _preset(model.lower(), name, data)
         chosen = kept | preset | data.preset_changes(name) | data.settings | (inherited or {})
     config = registry.parse_config(chosen | given.settings, given.origin or data.name)
     if unused := sorted(given.settings.keys() - type(config).model_fields.keys()):
