@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/jsenet test
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # The ops' tests again, on kernels built with GCC's sanitizers. The wrappers have to stay as
 # TensorFlow's own code is, whose containers the sanitizers would lay out differently.

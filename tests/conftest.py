@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import random
@@ -8,6 +9,8 @@ from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["JSENET_BACKEND"] = "native"  # A failed build must not pass as the twins.
+# Traced graphs are millions of objects, which the collector would go through again and again.
+gc.set_threshold(200_000, 30, 30)
 
 settings.register_profile(
     "seeded",
@@ -18,6 +21,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes a whole file, and all tests of the trained run, which is then made once."""
+    for item in items:
+        group = "trained" if "trained" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(params=["native", "tensorflow"])
@@ -108,3 +119,14 @@ def model(tested):
     import jsenet
 
     return jsenet.load(tested)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(rooms, cache_dir, tmp_path_factory):
+    """For tests of what is the same for every network."""
+    import jsenet
+    import tests.tiny  # noqa: F401 (it registers itself)
+
+    folder = tmp_path_factory.mktemp("runs") / "tiny"
+    settings = {"model": "tiny", "width": 16, "grid_size": 0.1, "steps": 60, "votes": 1}
+    return jsenet.train(rooms, folder, cache_dir=cache_dir, **settings).folder

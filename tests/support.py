@@ -33,10 +33,7 @@ TINY = settings(
     "refine_epochs=2 checkpoint_steps=40 validation_batches=2 votes=1 learning_rate=0.008"
 )
 # The network that is quickest to trace.
-LIGHT = settings(
-    "model=ps2net_no_local width=2 grid_size=0.1 block_points=64 optimizer=adamw "
-    "validation_batches=0"
-)
+LIGHT = settings("model=tiny width=4 grid_size=0.1 optimizer=adamw validation_batches=0")
 
 
 def read_log(run, name):

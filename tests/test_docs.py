@@ -65,7 +65,7 @@ def test_the_example_that_trains_scores_and_labels(my_rooms):
 
 
 def test_the_example_of_fit(my_rooms):
-    small = "JSENet(10, width=4, grid_size=0.1, variant='no_refinement')"
+    small = "JSENet(10, width=8, grid_size=0.1, variant='segmentation')"
     names = run_example("Keras's fit", ("JSENet(13)", small), ("=100", "=25"))
 
     history = names["history"].history

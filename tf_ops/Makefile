@@ -9,7 +9,7 @@ ARCH ?= native
 KERNELS := $(filter-out %/cuda_device.cu,$(wildcard kernels/*/*.cc kernels/gpu/*.cu))
 SOURCES := $(KERNELS) check/main.cc check/compare.cc check/dense.cu
 HEADERS := $(wildcard kernels/*.h kernels/*/*.h check/*.h)
-HOST_FLAGS := -std=c++17 -I. -O1 -march=native -ffp-contract=off -Wno-psabi \
+HOST_FLAGS := -std=c++17 -I. -O0 -march=native -ffp-contract=off -Wno-psabi \
   -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 NVCC_FLAGS := -std=c++17 -I. -O3 -arch=$(ARCH) --extended-lambda --expt-relaxed-constexpr \
   -diag-suppress=554 -Xcompiler=-march=native,-ffp-contract=off,-Wno-psabi

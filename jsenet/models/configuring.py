@@ -51,7 +51,11 @@ def configure(
     chosen = previous.model_dump() if previous else {}
     kept = {name: chosen[name] for name in ("model", "seed", "max_minutes") if previous}
     model = str((kept | (inherited or {}) | given.settings).get("model", registry.DEFAULT_MODEL))
-    if given.preset or not previous or model.lower() not in registry.family_of(previous.model).names:
+    if (
+        given.preset
+        or not previous
+        or model.lower() not in registry.family_of(previous.model).names
+    ):
         name = given.preset or data.preset
         preset = _preset(model.lower(), name, data)
         chosen = kept | preset | data.preset_changes(name) | data.settings | (inherited or {})

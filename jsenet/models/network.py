@@ -121,7 +121,7 @@ class Network(keras.Model):
         if edge_classes is not None and edge_classes.shape[1] not in (None, self.num_classes):
             counts = f"{edge_classes.shape[1]} classes, and the network has {self.num_classes}"
             raise InputError(f"the crops have {counts}")
-        if self.loss is not None:
+        if self.compiled and self.loss is not None:
             return super().compute_loss(x, *self._scored(y, y_pred), training=training)
         return tf.add_n([*self.loss_terms(y_pred, y).values(), *self.losses])
 

@@ -9,11 +9,11 @@ from jsenet.metrics.scores import Scores
 from jsenet.utils.shards import Shard
 
 
-def test_shards_of_a_test_give_the_scores_of_the_whole(trained, rooms, tmp_path, cli):
+def test_shards_of_a_test_give_the_scores_of_the_whole(tiny_run, rooms, tmp_path, cli):
     data = shutil.copytree(rooms, tmp_path / "data")
     shutil.copy(data / "train" / "room_0.ply", data / "val")
     whole, split = tmp_path / "whole", tmp_path / "split"
-    common = ["--run_dir", trained, "--dataset", data, "--cache_dir", tmp_path]
+    common = ["--run_dir", tiny_run, "--dataset", data, "--cache_dir", tmp_path]
     cli("test", "--output", whole, *common)
     assert "This shard is done" in cli("test", "--output", split, *common, "--shard", "1/2").out
     assert [path.name for path in split.glob("[!.]*.*")] == ["room_2.ply"]
@@ -32,11 +32,13 @@ def test_shards_of_another_job_are_not_added(tmp_path):
     assert_array_equal([join(*call) for call in calls], [(2, 1), (2, 2), (1, 3), (1, 3), (0, 6)])
 
 
-def test_prepare_and_predict_take_their_share(trained, rooms, tmp_path, cli):
+def test_prepare_and_predict_take_their_share(tiny_run, rooms, tmp_path, cli):
     cli("prepare", "--dataset", rooms, "--cache_dir", tmp_path, "--shard", "3/4")
     assert [path.name[:6] for path in tmp_path.glob("tiles/*")] == ["room_4"]
     scans, output = sorted(rooms.glob("train/*.ply")), tmp_path / "labelled"
-    cli("predict", *scans, "--run_dir", trained, "--output", output, "--votes", 1, "--shard", "2/9")
+    cli(
+        "predict", *scans, "--run_dir", tiny_run, "--output", output, "--votes", 1, "--shard", "2/9"
+    )
     assert [path.name for path in output.iterdir()] == ["room_3.ply"]
 
 

@@ -110,16 +110,17 @@ def test_the_newest_run_is_scored_on_the_original_points(run, rooms, cache_dir, 
     assert (run / "test" / "report.html").read_text().count("<img") == 3
 
 
-def test_a_split_without_labels_is_labelled_and_not_scored(run, rooms, tmp_path, cli):
+def test_a_split_without_labels_is_labelled_and_not_scored(tiny_run, rooms, tmp_path, cli):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
     given = read_ply(rooms / "val" / "room_2.ply")[:3000]
     given["x"][5] = np.nan
     write_ply(tmp_path / "new" / "test" / "a.ply", **{n: given[n] for n in given.dtype.names[:6]})
     shutil.copy(rooms / "dataset.toml", tmp_path / "new")
 
-    printed = cli("test", "--dataset", "new", "--cache_dir", tmp_path)
+    printed = cli("test", "--run_dir", run, "--dataset", tmp_path / "new", "--cache_dir", tmp_path)
 
     assert "no scores" in printed.out
     (folder,) = run.glob("test*")
-    assert folder.name.startswith("test-new-test-step160-")
+    assert folder.name.startswith("test-new-test-step60-")
     assert json.loads((folder / "metrics.json").read_text())["miou"] is None
     assert_array_equal(np.flatnonzero(read_ply(folder / "a.ply")["label"] < 0), [5])

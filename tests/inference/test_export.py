@@ -15,7 +15,7 @@ from jsenet.data.floors import find_floors
 from jsenet.data.sources.demo import generate_room
 from jsenet.inference import room as room_module
 from jsenet.inference.export import export
-from tests.support import ROOM_IDS, seeds
+from tests.support import ROOM_IDS, ROOT, seeds
 
 PLAIN_TENSORFLOW = """
 import sys
@@ -38,7 +38,9 @@ def exported(tested, tmp_path_factory):
     return folder
 
 
-def test_plain_tensorflow_runs_both_signatures(exported, model, tmp_path):
+def test_plain_tensorflow_runs_both_signatures(tiny_run, tmp_path):
+    model, exported = jsenet.load(tiny_run), tmp_path / "export"
+    export(model, exported)
     room = generate_room(7, density=150)
     crops = {
         "points": room.points[::3][:3000].astype("f4"),
@@ -66,7 +68,8 @@ def test_an_export_loads_as_its_run_and_tells_no_paths(exported, model, rooms):
     assert str(rooms) not in asset
 
 
-def test_native_keeps_the_fast_ops(exported, tested, tmp_path, cli, refused):
+def test_native_keeps_the_fast_ops(exported, tmp_path, cli, refused):
+    tested = ROOT / "tests" / "stored" / "v1" / "run"
     cli("export", "--run_dir", tested, "--output", tmp_path / "fast", "--native")
     assert b"JsenetKpconv" in (tmp_path / "fast" / "saved_model.pb").read_bytes()
     assert b"Jsenet" not in (exported / "saved_model.pb").read_bytes()
@@ -86,8 +89,10 @@ def test_the_graph_finds_the_floor_that_predict_finds(seed, grid_size, has_floor
     assert float(found) == pytest.approx(find_floors(z, grid_size)[0], abs=1e-6)
 
 
-def test_a_room_that_is_prepared_otherwise_than_by_predict_is_refused(model, tmp_path, monkeypatch):
+def test_a_room_that_is_prepared_otherwise_than_by_predict_is_refused(
+    tiny_run, tmp_path, monkeypatch
+):
     monkeypatch.setattr(room_module, "ORIGIN_SHIFT", 0.3)
     with pytest.raises(jsenet.InputError, match="differs from the run"):
-        export(model, tmp_path / "export", native=True)
+        export(tiny_run, tmp_path / "export", native=True)
     assert not list(tmp_path.iterdir())

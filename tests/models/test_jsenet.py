@@ -96,3 +96,11 @@ def test_the_dice_losses_by_hand():
     assert_allclose(targets.seg(logits), entropy + missed(np.eye(3)[labels], shares), rtol=1e-5)
     entropy = -np.where(bits, 2 * np.log(scores), np.log(1 - scores))[:3].sum() / 3
     assert_allclose(targets.edge(logits), 5 * entropy + 3 * missed(bits, scores), rtol=1e-5)
+
+
+def test_the_loss_under_fit_is_the_sum_of_its_own(odd):
+    odd.enter_stage("joint")
+    targets, outputs = batch(200, 3), odd(inputs(200))
+    terms = odd.loss_terms(outputs, targets)
+    assert {"edge_s1", "dual_s1", "side"} < set(terms)
+    assert_allclose(odd.compute_loss(None, targets, outputs), sum(terms.values()), rtol=1e-6)

@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -22,12 +21,11 @@ from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run
 from jsenet.training.cluster import slurm_config
 from jsenet.utils.variables import assign, values_of
-from tests.support import assert_same_weights, read_log, settings
+from tests.support import ROOT, assert_same_weights, read_log, settings
 
-WORKER = Path(__file__).with_name("worker.py")
 # Plain SGD at a constant rate, so that a step can be done by hand.
 PLAIN = settings(
-    "model=segmentation width=4 grid_size=0.1 standardize=false optimizer=sgd momentum=0 "
+    "model=tiny width=4 grid_size=0.1 standardize=false optimizer=sgd momentum=0 "
     "schedule=exponential learning_rate=0.01 weight_decay=0 clip_norm=0 validation_batches=1 "
     "steps_per_epoch=6 epochs=1 checkpoint_steps=1"
 )
@@ -43,10 +41,13 @@ def start(rooms, cache_dir):
     def start_(run, cpus=1, killed_at=0, task=None):
         output = run.with_name(f"{run.name}_{task['task']['index'] if task else ''}.npz")
         train = ["train", "--dataset", rooms, "--cache_dir", cache_dir, "--run_dir", run, *PLAIN]
-        command = [sys.executable, *map(str, [WORKER, cpus, output, killed_at, *train])]
+        command = [
+            sys.executable,
+            *map(str, ["-m", "tests.training.worker", cpus, output, killed_at, *train]),
+        ]
         env = {**os.environ, "TF_CONFIG": json.dumps(task or {})}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.Popen(command, env=env, text=True, **pipes)
+        return subprocess.Popen(command, env=env, cwd=ROOT, text=True, **pipes)
 
     return start_
 
@@ -83,7 +84,7 @@ def test_an_update_is_that_of_both_batches_by_hand(mirrored, rooms, cache_dir):
         assign(network.named_weights(), before.weights, mirrored)
         batch = cropper.batch(sampler.next_batch(budget), generator(0, Purpose.TRAINING, number))
         with tf.GradientTape() as tape:
-            loss = network.loss_terms(network(batch, training=True), batch)["region_coarse"]
+            loss = network.loss_terms(network(batch, training=True), batch)["classes"]
         keras.optimizers.SGD(0.01).apply(
             tape.gradient(loss, network.trainable_weights), network.trainable_weights
         )

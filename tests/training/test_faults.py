@@ -39,16 +39,16 @@ def test_out_of_memory_names_the_settings_and_they_can_be_lowered(train, refused
     def exhausting(*arguments):
         return lambda *step: tf.zeros([2**22, 2**22]) + tf.ones([])
 
-    assert "needs about" in refused(*train, *settings("block_points=100000000"))
+    assert "lower batch_blocks" in refused(*train, *settings("model=ps2net block_points=100000000"))
     monkeypatch.setattr(trainer, "trace_step", exhausting)
-    assert "out of memory; lower batch_blocks" in refused(*train)
+    assert "out of memory; lower batch_spheres" in refused(*train)
 
 
 def test_a_full_disk_loses_nothing_and_the_best_is_kept(train, tmp_path, cli, refused, monkeypatch):
     scores = iter([0.2, 0.5, 0.3, 0.4, 0.4])
     absent = {"overall_accuracy": None, "mmf": None}
     monkeypatch.setattr(Scores, "summary", lambda *_: {"miou": next(scores), **absent})
-    train += settings("checkpoint_steps=2 validation_batches=1")
+    train += settings("width=2000 checkpoint_steps=2 validation_batches=1")
     cli(*train, "--set=steps=6")
     before = {path: path.read_bytes() for path in tmp_path.glob("checkpoints/*")}
     with small_disk(100_000):

@@ -14,7 +14,7 @@ from tests.support import read_log, read_ply, rgb, settings, write_ply, xyz
 
 RNG = np.random.default_rng(0)
 ROOM = generate_room(0, density=120)
-BRIEF = settings("model=no_refinement width=4 steps=8 votes=1")
+BRIEF = settings("model=segmentation width=4 steps=8 votes=1")
 COARSE = settings("grid_size=0.1")
 
 
@@ -44,7 +44,7 @@ def test_odd_ids_bad_colours_lone_points_and_empty_scenes_together(command, tmp_
     names = "\n".join(f'{i} = "c{i}"' for i in (2, 6, 9, 30, 65))
     (train.parent / "dataset.toml").write_text(f"ignore = [7]\n[classes]\n{names}")
 
-    printed = cli(*command("train", *COARSE)).err
+    printed = cli(*command("train", *COARSE, "--set=model=casenet")).err
 
     assert_trained(tmp_path / "run")
     assert "Not training on ignored," in printed
@@ -60,7 +60,7 @@ def test_200_classes_without_colour(command, tmp_path, cli):
     labels = (ROOM.points[:, 0].argsort().argsort() * 200 // len(ROOM.points)).astype("u1")
     for split in ("train", "val"):
         write_ply(tmp_path / "data" / split / "room.ply", **xyz(ROOM.points), label=labels)
-    cli(*command("train", *COARSE, "--set=validation_batches=1"))
+    cli(*command("train", *COARSE, *settings("model=no_refinement validation_batches=1")))
     assert_trained(tmp_path / "run")
     record = read_record(tmp_path / "run")
     assert (len(record.classes), record.config.use_color) == (200, False)
@@ -77,7 +77,7 @@ def test_two_classes_are_learnt_from_an_extra_field(command, tmp_path, cli, refu
         assert message in refused(*command("train"))
     toml.write_text('features = ["intensity"]\ngrid_size = 0.1')
 
-    cli(*command("train", *settings("model=segmentation steps=100 learning_rate=0.03")))
+    cli(*command("train", *settings("model=tiny steps=100 learning_rate=0.03")))
 
     cli("predict", scan, "--run_dir", run, "--output", tmp_path / "out.ply", "--votes", 1)
     assert np.mean(read_ply(tmp_path / "out.ply")["label"] == labels) > 0.9

@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from jsenet.data.sources import open_dataset
+from jsenet.models.configuring import Given
 from jsenet.runs import checkpoints
+from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run, writing
 from jsenet.training import trainer
-from tests.support import TINY, assert_same_weights, read_log
+from jsenet.training.resuming import continued
+from tests.support import assert_same_weights, read_log
 
 
 def weights_at(run, step):
@@ -38,32 +42,32 @@ def test_stage_two_changes_the_refinement_and_nothing_else(trained):
     assert changed == learnt
 
 
-def test_a_stopped_run_ends_as_one_left_alone_and_traces_once_a_stage(
-    trained, rooms, cache_dir, tmp_path, cli, monkeypatch
+def test_a_moved_and_stopped_run_ends_as_one_left_alone_and_traces_once_a_stage(
+    trained, copy, cache_dir, cli, monkeypatch
 ):
     steps, trace_step, rate = [], trainer.trace_step, trainer.learning_rate
 
     def interrupted_rate(config, stage, step):
-        if step == 49:
+        if step == 129:
             signal.raise_signal(signal.SIGTERM)
         return rate(config, stage, step)
 
     monkeypatch.setattr(trainer, "learning_rate", interrupted_rate)
     monkeypatch.setattr(trainer, "trace_step", lambda *a: steps.append(trace_step(*a)) or steps[-1])
-    command = ["train", "--dataset", rooms, "--run_dir", tmp_path, "--cache_dir", cache_dir, *TINY]
-    cli(*command, status=130)
-    assert "Resuming at step 50\n" in cli(*command).err
+    Run(copy).checkpoint_path(160).unlink()
+    command = ["train", "--run_dir", copy, "--cache_dir", cache_dir]
+    assert "Resuming at step 120\n" in cli(*command, status=130).err
+    assert "Resuming at step 130\n" in cli(*command).err
 
-    assert_same_weights(tmp_path, trained)
-    assert read_log(tmp_path, "training") == read_log(trained, "training")
-    assert len({row["points"] for row in read_log(tmp_path, "training")}) > 50
-    assert [step.experimental_get_tracing_count() for step in steps] == [1, 1, 1]
+    assert_same_weights(copy, trained)
+    assert read_log(copy, "training") == read_log(trained, "training")
+    assert len({row["points"] for row in read_log(copy, "training")[130:]}) > 20
+    assert [step.experimental_get_tracing_count() for step in steps] == [1, 1]
 
 
-def test_a_moved_run_trains_longer(copy, cache_dir, cli):
-    printed = cli("train", "--run_dir", copy, "--cache_dir", cache_dir, "--set", "refine_epochs=3")
-    assert "Resuming at step 160" in printed.err
-    assert Run(copy).checkpoint_steps() == [160, 180]
+def test_the_last_stage_may_grow(trained, rooms, cache_dir):
+    data, given = open_dataset(rooms, None, cache_dir), Given.of(None, None, {"refine_epochs": 3})
+    assert continued(Run(trained), read_record(trained), data, given, None).stages[-1].end == 180
 
 
 def test_other_settings_are_refused_by_name(copy, refused):

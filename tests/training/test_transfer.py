@@ -59,9 +59,14 @@ def test_an_imported_checkpoint_is_fine_tuned(rooms, cache_dir, tmp_path, cli, r
     source, run = tmp_path / "imported", tmp_path / "tuned"
     cli("import", REFERENCE / "jsenet" / "s3dis", "--run_dir", source)
     train = ["train", "--dataset", rooms, "--cache_dir", cache_dir, "--init_from", source]
-    train += ["--run_dir", run, *TINY, *settings("steps=2 refine_epochs=0 validation_batches=0")]
+    train += [
+        "--run_dir",
+        run,
+        *TINY,
+        *settings("model=no_refinement steps=2 validation_batches=0"),
+    ]
     assert "its width is 8, not 4" in refused(*train, "--set=width=4")
-    assert "shares no weights" in refused(*train, "--model=ps2net")
+    assert "shares no weights" in refused(*train, "--set=model=ps2net")
 
     printed = cli(*train).err
 
@@ -80,5 +85,5 @@ def test_standardisation_stays_when_the_feature_that_caused_it_goes(
     cli(*train, "--run_dir", tmp_path / "a", *settings("standardize=false extra_features=z"))
     cli(*train, "--run_dir", tmp_path / "b", "--init_from", tmp_path / "a")
     source, tuned = (jsenet.load(tmp_path / name).network.standardize for name in "ab")
-    assert_array_equal(tuned.offset, source.offset[:3])
-    assert_array_equal(tuned.scale, source.scale[:3])
+    assert_array_equal(tuned.offset, source.offset[:-1])
+    assert_array_equal(tuned.scale, source.scale[:-1])

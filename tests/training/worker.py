@@ -1,6 +1,6 @@
 """`jsenet`, with some logical CPUs, that saves each replica's weights at the end.
 
-python worker.py CPUS WEIGHTS.npz KILLED_AT_STEP train ...
+python -m tests.training.worker CPUS WEIGHTS.npz KILLED_AT_STEP train ...
 """
 
 import os
@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import tensorflow as tf
 
+import tests.tiny  # noqa: F401 (it registers itself)
 from jsenet.cli import main
 from jsenet.training.trainer import Trainer
 
