@@ -72,7 +72,7 @@ def test_the_example_of_fit(my_rooms):
     assert set(history) == {"loss", "accuracy", "val_loss", "val_accuracy"}
     assert history["loss"][-1] < 0.9 * history["loss"][0]
     assert np.isfinite(history["val_loss"]).all()
-    with pytest.warns(UserWarning, match="doesn't support XLA"):
+    with pytest.warns(UserWarning, match="doesn't support `jit_compile"):
         names["network"].compile(jit_compile=True)
 
 

@@ -113,7 +113,7 @@ def test_one_stream_trains_scores_and_submits(root, tmp_path, cli, refused):
     assert (scores["miou"] is None, scores["mmf"] is None) == (False, True)
     assert "edge" not in read_ply(run / "test" / "scene0001_00.ply").dtype.names
 
-    assert "no scores" in cli("test", "--run_dir", run, *cache, "--split", "test").err
+    assert "no scores" in cli("test", "--run_dir", run, *cache, "--split", "test").out
     (folder,) = run.glob("test-ScanNet-test-*")
     text = (folder / "submission" / "scene0707_00.txt").read_text()
     assert len(text.split()) == 300

@@ -57,7 +57,7 @@ def test_constant_colour_is_no_colour_and_is_still_copied(tmp_path, color):
 def test_colour_is_found_after_pieces_without_it_and_not_in_withheld_points(tmp_path, monkeypatch):
     monkeypatch.setattr(base, "CHUNK_ROWS", 100)
     colors = np.where(np.arange(300)[:, None] < 200, np.uint16(65535), COLORS)
-    assert open_points(write_las(tmp_path / "a.las", **rgb(colors))).color_encoding.white == 255
+    assert open_points(write_las(tmp_path / "a.las", **rgb(colors))).color_encoding.maximum == 255
     hidden = write_las(tmp_path / "b.las", **rgb(colors), withheld=np.arange(300) >= 200)
     assert not open_points(hidden).has_color
 
