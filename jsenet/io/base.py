@@ -101,6 +101,12 @@ class PointFile:
                 valid &= records[name] != 1
         return valid
 
+    def bounds(self) -> np.ndarray:
+        """(2, 3) float64: the lowest and the highest corner of the points. NaN if none counts."""
+        pieces = (self.positions(records)[self.valid(records)] for records in self.chunks())
+        corners = [f(points, axis=0) for points in filter(len, pieces) for f in (np.min, np.max)]
+        return np.array([f(corners or [[np.nan] * 3], axis=0) for f in (np.min, np.max)])
+
     def noise(self, records: np.ndarray, class_codes: Iterable[int]) -> np.ndarray:
         """(N,) bool: the points that the format's own codes call noise, the `class_codes` aside."""
         return np.zeros(len(records), bool)

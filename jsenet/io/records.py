@@ -1,9 +1,11 @@
 """Points as structured arrays, with one field for each thing that a file says of them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+
+_CACHED_ROWS = 16_384
 
 
 def plain_name(name: str) -> str:
@@ -27,12 +29,19 @@ def columns_of(records: np.ndarray) -> dict[str, np.ndarray]:
     return {name: records[name] for name in records.dtype.names or ()}
 
 
+def cached_rows(count: int) -> Iterator[slice]:
+    """Blocks of records that stay in the processor's cache while all their fields are copied."""
+    return (slice(begin, begin + _CACHED_ROWS) for begin in range(0, count, _CACHED_ROWS))
+
+
 def records_of(columns: Mapping[str, np.ndarray]) -> np.ndarray:
     """A structured array with these columns."""
     dtype = [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
     records = np.empty(len(next(iter(columns.values()))), dtype)
-    for name, values in columns.items():
-        records[name] = values
+    for rows in cached_rows(len(records)):
+        block = records[rows]
+        for name, values in columns.items():
+            block[name] = values[rows]
     return records
 
 

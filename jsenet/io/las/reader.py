@@ -11,7 +11,7 @@ import numpy as np
 from jsenet.io.base import CHUNK_ROWS, PointFile
 from jsenet.io.las import georeference
 from jsenet.io.metadata import Metadata
-from jsenet.io.records import records_of
+from jsenet.io.records import cached_rows, records_of
 from jsenet.utils.errors import InputError, parsing
 
 OUR_RECORDS = "jsenet"  # the user id of our variable length records
@@ -64,9 +64,13 @@ class Reader(PointFile):
                 f"{path}: its header claims {self.count:,} points, but it has {room:,}"
             )
         self._reader: laspy.LasReader | None = None
+        self._last: tuple[tuple[int, int], np.ndarray] | None = None
 
     def read(self, begin: int, end: int) -> np.ndarray:
         """Fast only from front to back: after a seek, lazrs gives wrong points of a COPC file."""
+        if self._last and self._last[0] == (begin, end):  # Checks read the first piece, and again.
+            return self._last[1]
+        self._last = None
         with parsing(self.path, _KIND):
             reader, self._reader = self._reader, None
             if reader is None or reader.points_read > begin:
@@ -75,11 +79,21 @@ class Reader(PointFile):
                 weakref.finalize(reader, stream.close)
             while reader.points_read < begin:
                 reader.read_points(min(begin - reader.points_read, CHUNK_ROWS))
-            records = _records(reader.read_points(end - begin))
+            points = reader.read_points(end - begin)
+            records = np.empty(len(points), self.dtype)
+            for rows in cached_rows(len(points)):
+                block, packed = records[rows], points[rows]
+                for name in self.dtype.names or ():
+                    block[name] = packed[name]
             self._reader = reader if end < self.count else None
         if len(records) < end - begin:
             raise InputError(f"{self.path}: it has fewer points than its header claims")
+        self._last = (begin, end), records
         return records
+
+    def bounds(self) -> np.ndarray:
+        """As the header states them."""
+        return np.array([self.header.mins, self.header.maxs])
 
     def noise(self, records: np.ndarray, class_codes: Iterable[int]) -> np.ndarray:
         is_ours = self.header.vlrs.get_by_id(OUR_RECORDS, [CLASSIFIED_RECORD])

@@ -23,7 +23,7 @@ from jsenet.io.las.reader import (
     Reader,
     extra_bytes,
 )
-from jsenet.io.records import columns_of, find
+from jsenet.io.records import cached_rows, columns_of, find
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 
@@ -156,8 +156,11 @@ def write(path: Path, contents: Contents) -> None:
         _state_no_ranges(writer.header)
         for records in filter(len, contents.chunks):
             points = laspy.ScaleAwarePointRecord.zeros(len(records), header=header)
-            for name, values in layout.columns(records).items():
-                points[names.get(name, name)] = values
+            columns = layout.columns(records)
+            for rows in cached_rows(len(records)):
+                block = points[rows]
+                for name, values in columns.items():
+                    block[names.get(name, name)] = values[rows]
             writer.write_points(points)
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
