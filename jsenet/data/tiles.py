@@ -42,12 +42,15 @@ def select(fields: Mapping[str, np.ndarray], rows: np.ndarray) -> Fields:
 
 def by_tile(fields: Fields, grid_size: float) -> Iterator[tuple[np.ndarray, Fields]]:
     """Each occupied tile in x, y, z order, with the rows whose `points` lie in it."""
-    tiles = tile_of(fields["points"], grid_size)
-    if len(tiles):
-        keys = np.ravel_multi_index((tiles - tiles.min(axis=0)).T, np.ptp(tiles, axis=0) + 1)
-        order = keys.argsort(kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-            yield tiles[rows[0]], select(fields, rows)
+    if not len(fields["points"]):
+        return
+    tiles = [tile_of(column, grid_size) for column in fields["points"].T]
+    offsets = [column - column.min() for column in tiles]
+    keys = np.ravel_multi_index(offsets, [column.max() + 1 for column in offsets])
+    keys = keys.astype(np.min_scalar_type(keys.max()))  # NumPy sorts 16 bits far faster.
+    order = keys.argsort(kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        yield np.array([column[rows[0]] for column in tiles]), select(fields, rows)
 
 
 class TileWriter:
