@@ -1,5 +1,6 @@
 """Starts TensorFlow without its notices."""
 
+import gc
 import importlib
 import os
 import sys
@@ -7,8 +8,11 @@ import sys
 
 def start_tensorflow() -> None:
     """Its libraries write to the standard error as they load, before any log level applies."""
+    if "tensorflow" in sys.modules:
+        return
     sys.stderr.flush()
     saved = os.dup(2)
+    gc.disable()  # It would go through TensorFlow's million objects many times, to free nothing.
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
@@ -16,3 +20,5 @@ def start_tensorflow() -> None:
     finally:
         os.dup2(saved, 2)
         os.close(saved)
+        gc.freeze()
+        gc.enable()
