@@ -34,6 +34,7 @@ def up(values: flags.FlagValues) -> None:
 def votes(values: flags.FlagValues, default: str) -> None:
     help_ = f"crops that see each point, at the least (default: {default})"
     flags.DEFINE(flags.IntegerParser(1), "votes", None, help_, values)
+    switch(values, "windows", "no voting: label large windows, which is many times faster")
 
 
 def checkpoint(values: flags.FlagValues) -> None:

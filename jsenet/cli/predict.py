@@ -43,7 +43,7 @@ def define(values: flags.FlagValues) -> None:
     options.choice(values, "format", formats, "in a folder (default: the input's, or else ply)")
     options.choice(values, "units", UNITS, f"{', '.join(UNITS)} (default: the file's, or m)")
     options.up(values)
-    options.votes(values, str(DEFAULT_VOTES))
+    options.votes(values, f"windows after quick, or else {DEFAULT_VOTES}")
     options.checkpoint(values)
     options.shard(values, "files")
     for name, help_ in _SWITCHES.items():
@@ -72,7 +72,7 @@ def _report(outcome: "Outcome") -> None:
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if not positional:
         raise InputError("name the files to label (see jsenet predict --help)")
-    names = [*_SWITCHES, "format", "votes", "units", "up", "overwrite", "shard"]
+    names = [*_SWITCHES, "format", "votes", "windows", "units", "up", "overwrite", "shard"]
     given = options.given(values, *names)
     given["keep_classes"] = _codes(values.keep_classes)
     model = options.model(values)

@@ -31,7 +31,16 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    names = ["dataset", "split", "votes", "scoring", "output", "shard", *options.DATASET_FOLDERS]
+    names = [
+        "dataset",
+        "split",
+        "votes",
+        "windows",
+        "scoring",
+        "output",
+        "shard",
+        *options.DATASET_FOLDERS,
+    ]
     model = options.model(values)
     scores = jsenet.evaluate(model, **options.given(values, *names))
     if not scores:

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -46,8 +46,8 @@ class Calibration(NamedTuple):
     point_budget: int  # of a training batch
 
 
-class Cropper(ABC, Generic[P]):
-    """Plans where in the scenes the crops lie, and reads and augments them.
+class Cover(ABC, Generic[P]):
+    """Plans crops that cover a scene, and reads and augments them. That suffices for labelling.
 
     Args:
         scenes: what it crops.
@@ -55,8 +55,6 @@ class Cropper(ABC, Generic[P]):
         most_points: a larger crop is thinned at random.
         training: whether to apply the augmentations that would not help a vote.
     """
-
-    takes_whole_rooms = False  # whether a network that learnt from its crops can, in one pass
 
     def __init__(
         self,
@@ -76,17 +74,6 @@ class Cropper(ABC, Generic[P]):
         other = copy.copy(self)
         other.most_points, other.training = most_points, training
         return other
-
-    @abstractmethod
-    def calibrate(self) -> Calibration: ...
-
-    @abstractmethod
-    def batches_per_pass(self, budget: int) -> int:
-        """How many batches go over the scenes once."""
-
-    @abstractmethod
-    def sampler(self) -> Sampler[P]:
-        """Of the plans to learn from."""
 
     @abstractmethod
     def cover(self, votes: int) -> list[P]:
@@ -127,6 +114,24 @@ class Cropper(ABC, Generic[P]):
             "index": fields["index"],
             "weight": weights.astype(np.float32),
         }
+
+
+class Cropper(Cover[P]):
+    """It also plans the crops to learn from."""
+
+    # A quicker cover, if a network that learnt from these crops can take a room in one piece.
+    windows: ClassVar[type[Cover] | None] = None
+
+    @abstractmethod
+    def calibrate(self) -> Calibration: ...
+
+    @abstractmethod
+    def batches_per_pass(self, budget: int) -> int:
+        """How many batches go over the scenes once."""
+
+    @abstractmethod
+    def sampler(self) -> Sampler[P]:
+        """Of the crops to learn from."""
 
 
 def augment(points: np.ndarray, config: Config, rng: np.random.Generator) -> np.ndarray:

@@ -39,11 +39,13 @@ def with_edges(fields: Fields, settings: TileSettings) -> Fields:
 
 def count(fields: Fields, num_classes: int) -> dict[str, Any]:
     """What a scene records of its full-resolution points."""
+    is_edge = fields.get("is_edge", np.zeros(0, bool))
+    edge_classes = fields.get("edge_classes", np.zeros((0, num_classes), bool))
     return {
         "points": len(fields["points"]),
-        "edge_points": fields["is_edge"].sum(),
+        "edge_points": is_edge.sum(),
         "class_points": np.bincount(fields["labels"][fields["labels"] >= 0], minlength=num_classes),
-        "class_edges": fields["edge_classes"][fields["is_edge"]].sum(axis=0),
+        "class_edges": edge_classes[is_edge].sum(axis=0),
     }
 
 

@@ -5,7 +5,6 @@ with a margin from the tiles around. Every file appears whole, so an interrupted
 """
 
 import logging
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +23,8 @@ from jsenet.data.tiles import Fields, Tiles
 from jsenet.settings.config import Config
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
-from jsenet.utils.progress import progress
+from jsenet.utils.progress import delayed_progress
+from jsenet.utils.threads import CORES, mapped
 
 _log = logging.getLogger(__name__)
 
@@ -32,7 +32,6 @@ _log = logging.getLogger(__name__)
 _MOST_VOXELS = 2**18
 ORIGIN_SAMPLES = 1000  # The origin is the median of about so many points.
 ORIGIN_SHIFT = 0.00917  # voxels from there, so that round coordinates lie on no voxel's border
-_MOST_THREADS = 4  # Each holds a room or a sampled mesh in memory.
 
 
 def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> list[Scene]:
@@ -41,7 +40,7 @@ def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> l
     if missing := [(scan, folder) for scan, folder in pairs if not (folder / "grid.h5").exists()]:
         backend = ops.backend()
         total = sum(len(scan.parts) for scan, _ in missing)
-        bar = progress(None, "Preparing", total=total)
+        bar = delayed_progress(None, "Preparing", total=total)
         stopped, lock = threading.Event(), threading.Lock()
 
         def advance(amount: float) -> None:
@@ -56,7 +55,7 @@ def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> l
                 if not (folder / "grid.h5").exists():
                     _Builder(scan, settings, folder, advance).build()
 
-        with bar, ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        with bar, ThreadPoolExecutor(CORES) as pool:
             try:
                 for job in [pool.submit(build, *pair) for pair in missing]:
                     job.result()
@@ -91,10 +90,17 @@ class _Builder:
 
     def build(self) -> None:
         parts = Parts()
-        for number, read in enumerate(self.scan.parts):
+
+        def read(number: int) -> Cloud | None:
+            is_done = part_path(self.folder, number).exists()
+            # The surface of a mesh is not kept.
+            return None if is_done and not self.scan.is_mesh else self.scan.parts[number]()
+
+        # One thread reads the parts in their order, while this one sorts them into tiles.
+        for number, cloud in enumerate(mapped(read, range(len(self.scan.parts)), threads=1)):
             path = part_path(self.folder, number)
-            if not path.exists() or self.scan.is_mesh:  # The surface of a mesh is not kept.
-                self._write_part(path, read())
+            if cloud:
+                self._write_part(path, cloud)
             parts.append(Tiles(path))
             if len(parts[-1]):
                 self.origin = parts[-1].attributes["origin"]
@@ -114,9 +120,15 @@ class _Builder:
             return
         occupied = parts.tiles()
         names = ["rows", *declared(next(filter(len, parts)).names)]
-        for tile in occupied:
+
+        @ops.on_cpu()
+        def read(tile: np.ndarray) -> Fields:
+            if not self.scan.has_labels:
+                return parts.inside(tile, names)
             near = parts.around(tile, self.settings.edge_radius, names)
-            inside = tiles.select(grid.with_edges(near, self.settings), near["inside"])
+            return tiles.select(grid.with_edges(near, self.settings), near["inside"])
+
+        for tile, inside in zip(occupied, mapped(read, occupied, threads=1), strict=True):
             self._count(inside)
             yield tile, inside
             self.advance(0.5 * len(parts) / len(occupied))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import tensorflow as tf
 
-from jsenet.data.crops import Cropper, CropPlan
+from jsenet.data.crops import Cover, CropPlan
 from jsenet.data.fields import FIELDS
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.tiles import Fields
@@ -12,8 +12,8 @@ from jsenet.data.tiles import Fields
 NumberedBatch = tuple[int, Sequence[CropPlan]]  # The number seeds the augmentation.
 
 
-def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
-    """What `Cropper.batch` gives, for any number of points and clouds."""
+def batch_signature(cropper: Cover) -> dict[str, tf.TensorSpec]:
+    """What `Cover.batch` gives, for any number of points and clouds."""
     return {
         "points": tf.TensorSpec((None, 3), tf.float32),
         "features": tf.TensorSpec((None, cropper.config.feature_count), tf.float32),
@@ -30,7 +30,7 @@ def batch_signature(cropper: Cropper) -> dict[str, tf.TensorSpec]:
 
 
 def stream(
-    cropper: Cropper, planned: Callable[[], Iterable[NumberedBatch]], purpose: Purpose
+    cropper: Cover, planned: Callable[[], Iterable[NumberedBatch]], purpose: Purpose
 ) -> tf.data.Dataset:
     """The batches that are `planned`, in their order."""
 

@@ -26,9 +26,9 @@ class Voxels:
         self._grid = ops.grid_subsample(points, [len(points)], size)
         self.points: np.ndarray = self._grid.points.numpy()  # (M, 3) float32: the barycentres
         self._indices = indices = self._grid.voxels.numpy()
-        self._voters = labels != UNLABELLED
-        # In a voxel without any label, all points vote, and it stays unlabelled.
-        self._voters |= unlabelled_points_vote | (np.bincount(indices, self._voters) == 0)[indices]
+        self._voters = (labels != UNLABELLED) | unlabelled_points_vote
+        if not unlabelled_points_vote:  # A voxel without any label stays unlabelled.
+            self._voters |= (np.bincount(indices, self._voters) == 0)[indices]
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Of the finite values, and NaN where there are none."""
@@ -36,10 +36,14 @@ class Voxels:
         return mean_of_known(columns, self._grid).numpy().reshape(-1, *values.shape[1:])
 
     def rounded_mean(self, values: np.ndarray) -> np.ndarray:
-        return ops.voxel_mean(values, self._grid).numpy().round()
+        """Of integers (N, C). It is `ops.voxel_mean`, without the cost of its many eager ops."""
+        sums = np.stack([np.bincount(self._indices, column) for column in values.T], 1, dtype="f4")
+        return (sums / np.bincount(self._indices).astype("f4")[:, None]).round()
 
     def majority(self, values: np.ndarray) -> np.ndarray:
         """The commonest of integers (N,), or the lowest of several."""
+        if (values == values[0]).all():
+            return np.full(len(self.points), values[0])
         among_voters = self._grid._replace(voxels=self._indices[self._voters])
         return ops.voxel_majority(values[self._voters], among_voters).numpy()
 

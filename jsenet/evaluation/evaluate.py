@@ -15,6 +15,7 @@ from jsenet.evaluation.result_folders import Test, claim_given, claim_in_run
 from jsenet.evaluation.shards import join_shards
 from jsenet.evaluation.tester import Tester, match_classes
 from jsenet.inference.model import Model, as_model
+from jsenet.inference.voting import check_votes
 from jsenet.metrics.scores import ALL_POINTS, VERSION, Counts, Scores
 from jsenet.models.registry import families, family_of
 from jsenet.report.scores import write_report
@@ -35,6 +36,7 @@ def evaluate(
     split: str | None = None,
     votes: int | None = None,
     *,
+    windows: bool = False,
     scoring: str = ALL_POINTS,
     output: PathLike | None = None,
     shard: str | None = None,
@@ -48,6 +50,7 @@ def evaluate(
         dataset: by default the one that it was trained on.
         split: "train", "val" or "test". By default it is "test", or else "val".
         votes: how many crops see each point, at the least. By default the run's setting.
+        windows: labels by large windows, as `predict` does after `quick`, and not by voting.
         scoring: "all" for all points, or another of the model's ways, as PS2-Net's "published".
         output: a new folder for the results. By default they go into the run. Those of an export,
             or of a model whose weights were changed since it was loaded, are not kept then.
@@ -55,6 +58,7 @@ def evaluate(
         data_dir: where the dataset's files are.
         cache_dir: where its tiles go.
     """
+    check_votes(votes, windows)
     model, share, scoring = as_model(model), Shard.parse(shard), scoring.lower()
     data = model.record.open_dataset(dataset, data_dir, cache_dir)
     config = _config_on(data, model, votes)
@@ -70,7 +74,7 @@ def evaluate(
         "scenes": [scan.name for scan in scans],
         "missing_scenes": data.missing(split, config),
         "step": model.step,
-        "votes": config.votes,
+        "votes": 0 if windows else config.votes,
         "edge_radius": config.edge_radius,
         "scoring": scoring,
     }
@@ -84,7 +88,7 @@ def evaluate(
         labelled = [folder / f"{scan.name}.ply" for scan in scans]
         files.require_distinct(labelled, sources)
         _log.info("Testing %s at step %d on the %s split", model.folder, model.step, split)
-        counts = _count(model, data, config, scenes, scoring, folder)
+        counts = _count(model, data, test, scenes, folder)
         if share.total > 1 and join_shards(
             share, counts, folder / "shards", files.fingerprint(test, sources)
         ):
@@ -154,12 +158,13 @@ def _claim_folder(
 
 
 def _count(
-    model: Model, data: Dataset, config: Config, scenes: Sequence[Scene], scoring: str, folder: Path
+    model: Model, data: Dataset, test: Test, scenes: Sequence[Scene], folder: Path
 ) -> Counts:
-    if scoring == ALL_POINTS:
-        return Tester(model, data.classes, config.edge_radius).test(scenes, config.votes, folder)
+    if test["scoring"] == ALL_POINTS:
+        return Tester(model, data.classes, test["edge_radius"]).test(scenes, test["votes"], folder)
     class_indices, _ = match_classes(model.classes, data.classes)
-    way = family_of(config.model).scorings[scoring](model.network, model.config, class_indices)
+    scoring = family_of(model.config.model).scorings[test["scoring"]]
+    way = scoring(model.network, model.config, class_indices)
     for scene in progress(scenes, "Scoring", "scene"):
         way.add(scene)
     return way.scores

@@ -16,7 +16,7 @@ from jsenet.io import Metadata, write_points
 from jsenet.io.records import records_of
 from jsenet.metrics.scores import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
-from jsenet.models.registry import cropper_of
+from jsenet.models.registry import cover_of
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import delayed_progress, progress
 
@@ -51,15 +51,15 @@ class Tester:
         self.edge_radius = edge_radius
         self.class_indices, self.ids = match_classes(model.classes, classes)
         self.scores = Scores(len(model.classes))
-        self._forward = model.network.trace_forward([*RESULTS, *(COARSE + r for r in RESULTS)])
+        self._forward = model.network.lazy_forward([*RESULTS, *(COARSE + r for r in RESULTS)])
 
     def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> Scores:
-        """Writes `<scene>.ply` into the folder."""
+        """Writes `<scene>.ply` into the folder. 0 `votes` is by windows."""
         config = self.model.config
-        covers = [cropper_of([scene], config, training=False).cover(votes) for scene in scenes]
+        covers = [cover_of(scene, config, windows=not votes).cover(votes) for scene in scenes]
         with progress(None, "Voting", "crop", total=sum(map(len, covers))) as bar:
             for scene, plans in zip(scenes, covers, strict=True):
-                cropper = cropper_of([scene], config, training=False)
+                cropper = cover_of(scene, config, windows=not votes)
                 with vote(self._forward, cropper, plans, bar, folder) as results:
                     nearest = Nearest(scene)
                     tiles = nearest.parts.tiles() if scene.class_points.any() else ()

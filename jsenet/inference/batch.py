@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jsenet.data.sources.file import FileSource
+from jsenet.inference.borders import Borders
 from jsenet.inference.labelling import LabelledFile, OutputOptions
 from jsenet.inference.model import Model, as_model
 from jsenet.inference.outputs import Batch, Job, plan_batch
 from jsenet.io import open_points
-from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
@@ -35,7 +36,7 @@ class Labeller:
 
     model: Model
     options: OutputOptions = dataclasses.field(default_factory=OutputOptions)
-    votes: int = DEFAULT_VOTES
+    votes: int | None = None  # None is by windows.
     units: str | None = None
     up: str | None = None
     overwrite: bool = False
@@ -49,21 +50,30 @@ class Labeller:
                 raise InputError(f"{path}: {count} inputs would be written there; label them apart")
         jobs = shard.of(batch.jobs)
         files.remove_partial_files_of([path for job in jobs for path in self._paths(job)])
-        for job in jobs:
-            try:
-                yield self._label(job, batch.into_folder)
-            except (InputError, OSError) as error:
-                if isinstance(error, OSError) and not error.filename:
-                    error.filename = job.output
-                yield Outcome(job, [], error=error)
-            except Exception as error:
-                cause = f"{type(error).__name__}: {error}".splitlines()[0]
-                yield Outcome(job, [], error=InputError(f"{job.input}: not labelled ({cause})"))
+        with files.scratch_folder() as folder:
+            inputs = [] if self.votes else [job.input for job in batch.jobs]
+            borders = Borders(inputs, self._open, self.model.config.sphere_radius, folder)
+            for job in jobs:
+                yield self._attempt(job, batch.into_folder, borders)
+
+    def _open(self, path: Path) -> FileSource:
+        return self.model.source_of(open_points(path), self.units, self.up)
+
+    def _attempt(self, job: Job, may_be_done: bool, borders: Borders) -> Outcome:
+        try:
+            return self._label(job, may_be_done, borders)
+        except (InputError, OSError) as error:
+            if isinstance(error, OSError) and not error.filename:
+                error.filename = job.output
+            return Outcome(job, [], error=error)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            return Outcome(job, [], error=InputError(f"{job.input}: not labelled ({cause})"))
 
     def _paths(self, job: Job) -> list[Path]:
         return self.options.paths(job.output, self.model.classes)
 
-    def _label(self, job: Job, may_be_done: bool) -> Outcome:
+    def _label(self, job: Job, may_be_done: bool, borders: Borders) -> Outcome:
         settings = [dataclasses.asdict(self.options), self.votes, self.units, self.up]
         key = files.fingerprint([self.model.fingerprint, settings], [job.input])
         paths = self._paths(job)
@@ -74,17 +84,15 @@ class Labeller:
         if existing == paths:
             return Outcome(job, [])
 
-        file, written = open_points(job.input), []
-        self.options.check_file(file, self.model)
-        source = self.model.source_of(file, self.units, self.up)
-        with self.model.voting(source, self.votes) as (nearest, votes):
+        source = self._open(job.input)
+        self.options.check_file(source.file, self.model)
+        scan = borders.add_to(self.model.scan_of(source), source)
+        with self.model.voting(scan, self.votes) as (nearest, votes):
             labelled = LabelledFile(source, self.model, nearest, votes, self.options)
-            for k, path in enumerate(paths):
-                if path not in existing and labelled.write(path, k, key):
-                    written.append(path)
-                elif self.overwrite:  # The class has no points now.
-                    path.unlink(missing_ok=True)
-        return Outcome(job, written, file.count)
+            written = labelled.write({k: p for k, p in enumerate(paths) if p not in existing}, key)
+        for path in set(paths) - set(written) if self.overwrite else ():
+            path.unlink(missing_ok=True)  # The class has no points now.
+        return Outcome(job, written, source.file.count)
 
 
 def _is_output_of(path: Path, source: Path, key: str) -> bool:
@@ -106,7 +114,8 @@ def label(
     output: PathLike,
     *,
     format: str | None = None,
-    votes: int = DEFAULT_VOTES,
+    votes: int | None = None,
+    windows: bool = False,
     units: str | None = None,
     up: str | None = None,
     overwrite: bool = False,
@@ -128,7 +137,9 @@ def label(
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     batch = plan_batch([Path(path).expanduser() for path in paths], os.fspath(output), format)
-    labeller = Labeller(as_model(model), OutputOptions(**options), votes, units, up, overwrite)
+    model = as_model(model)
+    votes = model.choose_votes(votes, windows)
+    labeller = Labeller(model, OutputOptions(**options), votes, units, up, overwrite)
     outcomes = []
     for outcome in labeller.label(batch, Shard.parse(shard)):
         outcomes.append(outcome)

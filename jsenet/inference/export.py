@@ -11,7 +11,7 @@ from jsenet import ops
 from jsenet.data.floors import heights
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.demo import generate_room
-from jsenet.data.spheres.cropper import sphere_features
+from jsenet.data.spheres.features import sphere_features
 from jsenet.data.tiles import Fields
 from jsenet.inference import room
 from jsenet.inference.model import Model, as_model, file_of_arrays

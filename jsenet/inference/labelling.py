@@ -1,8 +1,7 @@
 """Writes a user's file again, with what a model says of its points."""
 
-import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,15 +9,18 @@ import numpy as np
 
 from jsenet.data.classes import Classes
 from jsenet.data.sources.file import FileSource
-from jsenet.data.tiles import Fields
+from jsenet.data.tiles import Fields, select
 from jsenet.inference.model import Model
 from jsenet.inference.projection import RESULT_FIELDS, Nearest, results_at, summarise
 from jsenet.inference.voting import Votes
 from jsenet.io import PointFile, las, write_points
 from jsenet.io.records import numeric_fields, plain_name, records_of
 from jsenet.report.palette import class_colors
+from jsenet.utils import files
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import delayed_progress
+from jsenet.utils.spool import Spool
+from jsenet.utils.threads import mapped
 
 _ROWS_AT_ONCE = 250_000
 _SCORE_FIELDS = {
@@ -111,13 +113,26 @@ class LabelledFile:
         self._descriptions = self._describe_results()
         self._renamed = self._make_room()
 
-    def write(self, path: Path, k: int, job: str) -> bool:
-        """Writes the k-th of the options' `paths`, unless it is that of a class without points."""
-        choose, count = functools.partial(self._chosen, k), self.file.count
-        if self.options.per_class or self.options.edges_only:
-            count = sum(int(choose(results).sum()) for _, results in self._pieces(False))
-        if self.options.per_class and not count:
-            return False
+    def write(self, paths: Mapping[int, Path], job: str) -> list[Path]:
+        """Writes some of the options' `paths`, by their number, and returns those that have points.
+
+        The file is read once. For several outputs, their points wait in scratch files.
+        """
+        if not (self.options.per_class or self.options.edges_only):
+            (path,) = paths.values()
+            self._write(path, self.file.count, (records for records, _ in self._pieces()), job)
+            return [path]
+        with files.scratch_folder() as folder:
+            spools = {k: Spool(folder / str(k)) for k in paths}
+            for records, chosen in self._pieces():
+                for k, spool in spools.items():
+                    spool.add(records[chosen[:, k]])
+            filled = [k for k in paths if spools[k].count or not self.options.per_class]
+            for k in filled:
+                self._write(paths[k], spools[k].count, spools[k].chunks(), job)
+        return [paths[k] for k in filled]
+
+    def _write(self, path: Path, count: int, chunks: Iterable[np.ndarray], job: str) -> None:
         no_data = self.source.metadata.no_data
         metadata = replace(
             self.source.metadata,
@@ -125,9 +140,7 @@ class LabelledFile:
             classes=self.model.classes.by_id(),
             job=job,
         )
-        chunks = (self._records(*piece)[choose(piece[1])] for piece in self._pieces(True))
         write_points(path, count, chunks, self.file, metadata, self._descriptions)
-        return True
 
     def _describe_results(self) -> dict[str, str]:
         descriptions: dict[str, str] = {}
@@ -151,27 +164,38 @@ class LabelledFile:
             used.add(renamed[name].lower())
         return renamed
 
-    def _pieces(self, with_records: bool) -> Iterator[tuple[np.ndarray, Fields]]:
-        ranges = delayed_progress(self.file.ranges(), "Writing")
-        for rows, on_grid in zip(ranges, self.nearest.by_part, strict=False):
-            records = self.file.read(*rows) if with_records else on_grid
-            for begin in range(0, len(on_grid), _ROWS_AT_ONCE):
-                span = slice(begin, begin + _ROWS_AT_ONCE)
-                yield records[span], results_at(self.votes, on_grid[span])
+    def _pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The new records, and for each a mask of the outputs that it goes into."""
 
-    def _chosen(self, k: int, results: Fields) -> np.ndarray:
-        """A mask of the points for the k-th output file."""
+        def read() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            ranges = delayed_progress(self.file.ranges(), "Writing")
+            for rows, on_grid in zip(ranges, self.nearest.by_part, strict=False):
+                records = self.file.read(*rows)
+                for begin in range(0, len(records), _ROWS_AT_ONCE):
+                    span = slice(begin, begin + _ROWS_AT_ONCE)
+                    yield records[span], on_grid[span]
+
+        def label(piece: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            # Many points share a grid point, whose results are worked out once.
+            records, (on_grid, rows) = piece[0], np.unique(piece[1], return_inverse=True)
+            results = results_at(self.votes, on_grid)
+            ours = summarise(results, self.ids)
+            ours |= {n: results[output][:, k] for n, (output, k, _) in self._score_fields.items()}
+            return self._records(records, select(ours, rows)), self._chosen(results, ours)[rows]
+
+        return mapped(label, read(), threads=1)
+
+    def _chosen(self, results: Fields, ours: Fields) -> np.ndarray:
+        """(N, outputs) bool."""
         if self.options.edges_only:
             thresholds = np.array(self.model.record.edge_thresholds, float)  # None never passes.
             passed = results["edge_scores"] >= thresholds
-            return passed[:, k] if self.options.per_class else passed.sum(axis=1) > 0
+            return passed if self.options.per_class else passed.sum(axis=1, keepdims=True) > 0
         if self.options.per_class:
-            return summarise(results, self.ids)["label"] == self.ids[k]
-        return np.ones(len(next(iter(results.values()))), bool)
+            return ours["label"][:, None] == self.ids
+        return np.ones((len(next(iter(ours.values()))), 1), bool)
 
-    def _records(self, records: np.ndarray, results: Fields) -> np.ndarray:
-        ours = summarise(results, self.ids)
-        ours |= {name: results[output][:, k] for name, (output, k, _) in self._score_fields.items()}
+    def _records(self, records: np.ndarray, ours: Fields) -> np.ndarray:
         if self.options.classification:
             ours["classification"] = self._classification(records, ours["label"])
         # Paint goes before the old colours: CloudCompare shows the first field with "red" in it.

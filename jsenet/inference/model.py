@@ -15,13 +15,14 @@ from tensorflow.types.experimental import TensorLike
 
 from jsenet.data.feature_scales import Scale, require_as_trained
 from jsenet.data.prepare import TileSettings, prepare
+from jsenet.data.sources import Scan
 from jsenet.data.sources.file import FileSource
 from jsenet.inference.projection import Nearest, results_at, summarise
-from jsenet.inference.voting import Votes, vote
+from jsenet.inference.voting import Votes, check_votes, vote
 from jsenet.io import Metadata, PointFile, open_points
 from jsenet.io.records import records_of
 from jsenet.models.network import Network, Tensors
-from jsenet.models.registry import cropper_of
+from jsenet.models.registry import cover_of
 from jsenet.ops.shapes import Shapes
 from jsenet.runs.loading import read_model
 from jsenet.runs.record import ModelRecord
@@ -29,7 +30,7 @@ from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
-from jsenet.utils.progress import progress
+from jsenet.utils.progress import delayed_progress
 from jsenet.utils.variables import Arrays, assign
 
 _log = logging.getLogger(__name__)
@@ -90,7 +91,7 @@ class Model:
 
     @functools.cached_property
     def _forward(self) -> Callable[..., Tensors]:
-        return self.network.trace_forward()
+        return self.network.lazy_forward()
 
     @property
     def feature_scales(self) -> dict[str, Scale]:
@@ -131,22 +132,24 @@ class Model:
         self,
         points: ArrayLike | PathLike,
         colors: ArrayLike | None = None,
-        votes: int = DEFAULT_VOTES,
+        votes: int | None = None,
         fields: Mapping[str, ArrayLike] | None = None,
         *,
         units: str | None = None,
         up: str | None = None,
+        windows: bool = False,
     ) -> Prediction:
-        """Labels a whole scan by voting.
+        """Labels a whole scan.
 
         Args:
             points: (N, 3), metres, z up, anywhere; or the path of a point cloud file, which has
                 its own colours and fields.
             colors: (N, 3), in 0..1, 0..255 or 0..65535.
-            votes: how many crops see each point, at the least.
+            votes: labels by voting, with so many crops on each point at the least.
             fields: (N,) values for each of the model's `extra_features`, by name.
             units: "m", "cm", "mm", "in", "ft" or "us-ft". It overrules what a file states.
             up: "z" or "y", likewise.
+            windows: labels by large windows. Without either, it is as the setting `windows` says.
         """
         if not isinstance(points, str | os.PathLike):
             file = file_of_arrays(points, colors, fields)
@@ -154,7 +157,8 @@ class Model:
             file = open_points(Path(points).expanduser())
         else:
             raise InputError(f"{points}: a file has its own colors and fields")
-        with self.voting(self.source_of(file, units, up), votes) as (nearest, results):
+        scan = self.scan_of(self.source_of(file, units, up))
+        with self.voting(scan, self.choose_votes(votes, windows)) as (nearest, results):
             outputs = results_at(results, nearest.rows[: file.count])
         labels = summarise(outputs, np.array(self.classes.ids)).get("label")
         return Prediction(labels, outputs.get("class_probabilities"), outputs.get("edge_scores"))
@@ -174,29 +178,31 @@ class Model:
         learnt = self.classes.ids if self.record.learnt_classification else ()
         return FileSource(file, self.config.extra_features, units, up, learnt)
 
-    @contextmanager
-    def voting(self, source: FileSource, votes: int) -> Iterator[tuple[Nearest, Votes]]:
-        """Tiles a file in a temporary folder and votes on it. The results last for the block."""
-        if votes < 1:
-            raise InputError(f"votes must be at least 1, not {votes}")
+    def choose_votes(self, votes: int | None, windows: bool) -> int | None:
+        """The votes to label a scan with, or None for windows."""
+        check_votes(votes, windows)
+        return votes or (None if windows or self.config.windows else DEFAULT_VOTES)
+
+    def scan_of(self, source: FileSource) -> Scan:
+        """Refuses a file that this model cannot label."""
         file = source.file
         source.require_plausible_scale(self.config.grid_size)
-        scan = source.scan(self.config.grid_size)
         if self.config.use_color and not source.has_color and file.count:
             if not self.config.color_dropout:
                 raise InputError(f"{file.path}: it has no colour, which this model needs")
             _log.warning("%s has no colour; labelling it by shape alone", file.path)
+        return source.scan(self.config.grid_size)
+
+    @contextmanager
+    def voting(self, scan: Scan, votes: int | None) -> Iterator[tuple[Nearest, Votes]]:
+        """Tiles a scan in a temporary folder and labels it. The results last for the block."""
         with files.scratch_folder() as folder:
-            settings = TileSettings.of(self.config, len(self.classes))
-            (scene,) = prepare([scan], settings, folder)
+            (scene,) = prepare([scan], TileSettings.of(self.config, len(self.classes)), folder)
             require_as_trained([scene], self.config.extra_features, self.feature_scales)
-            cropper = cropper_of([scene], self.config, training=False)
-            plans = cropper.cover(votes)
-            bar = progress(None, "Voting", "crop", total=len(plans))
-            with (
-                bar,
-                vote(self._forward, cropper, plans, bar, folder) as results,
-            ):
+            cover = cover_of(scene, self.config, windows=not votes)
+            plans = cover.cover(votes or 1)
+            bar = delayed_progress(None, "Labelling", total=len(plans))
+            with bar, vote(self._forward, cover, plans, bar, folder) as results:
                 bar.close()
                 yield Nearest(scene), results
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.data.scene import Scene
-from jsenet.data.tiles import Fields, concatenate
+from jsenet.data.tiles import Fields, concatenate, tile_box
 from jsenet.inference.voting import Votes
 from jsenet.utils.progress import delayed_progress
+from jsenet.utils.threads import mapped
 
 # In voxels. A point's own barycentre is within the diagonal; a mesh's vertex adds a quarter.
 _REACH = 2.2
@@ -40,18 +41,20 @@ class Nearest:
         self._starts = np.cumsum([0, *(part.attributes["rows"] for part in parts)])
         self.rows = np.full(self._starts[-1], -1, np.int32)
         self.by_part = np.split(self.rows, self._starts[1:-1])
-        for tile in delayed_progress(parts.tiles(), "Projecting"):
+
+        @ops.on_cpu()
+        def project(tile: np.ndarray) -> None:
             fields = parts.inside(tile, ["rows"])
-            points = fields["points"]
-            grid = scene.grid.read_box([], points.min(axis=0) - reach, points.max(axis=0) + reach)
+            points, (low, high) = fields["points"], tile_box(tile, scene.grid.grid_size)
+            grid = scene.grid.read_box([], low - reach, high + reach)
             supports = grid["points"]
-            with ops.on_cpu():
-                table = ops.radius_neighbors(
-                    points, [len(points)], supports, [len(supports)], reach, 1
-                )
-            self.rows[self._starts[fields["part"]] + fields["rows"]] = grid["index"][
-                table.numpy()[:, 0]
-            ]
+            table = ops.radius_neighbors(points, [len(points)], supports, [len(supports)], reach, 1)
+            targets = self._starts[fields["part"]] + fields["rows"]
+            self.rows[targets] = grid["index"][table.numpy()[:, 0]]
+
+        tiles = parts.tiles()
+        for _ in delayed_progress(mapped(project, tiles), "Projecting", total=len(tiles)):
+            pass
 
     def of(self, parts: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self.rows[self._starts[parts] + rows]

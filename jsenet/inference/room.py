@@ -78,7 +78,7 @@ def _inputs(
 def signatures(model: Model, forward: Callable[..., Tensors]) -> dict[str, Any]:
     """Empty for a model that cannot take a room in one piece."""
     config = model.config
-    if not family_of(config.model).croppers[config.crops].takes_whole_rooms:
+    if not family_of(config.model).croppers[config.crops].windows:
         return {}
     specs = [
         tf.TensorSpec((None, 3), tf.float64, "points"),

@@ -9,16 +9,25 @@ from typing import BinaryIO
 import numpy as np
 from tqdm import tqdm
 
-from jsenet.data.crops import INPUTS, Cropper, CropPlan
-from jsenet.data.randomness import Purpose
-from jsenet.data.stream import stream
+from jsenet.data.crops import INPUTS, Cover, CropPlan
+from jsenet.data.randomness import Purpose, generator
 from jsenet.data.tiles import Fields
 from jsenet.utils import memory
+from jsenet.utils.errors import InputError
+from jsenet.utils.threads import mapped
 
 _POINTS_PER_PASS = 20_000
+_LARGE_PASS = 60_000  # points. What it frees would pile up in the heaps of several threads.
 _BLOCK_ROWS = 16_384
 
 Forward = Callable[[np.ndarray, np.ndarray, np.ndarray], Mapping[str, np.ndarray]]
+
+
+def check_votes(votes: int | None, windows: bool) -> None:
+    if votes is not None and votes < 1:
+        raise InputError(f"votes must be at least 1, not {votes}")
+    if votes and windows:
+        raise InputError("give --votes or --windows, not both")
 
 
 def _passes(plans: Sequence[CropPlan]) -> Iterator[list[CropPlan]]:
@@ -36,7 +45,7 @@ def _passes(plans: Sequence[CropPlan]) -> Iterator[list[CropPlan]]:
 class Votes:
     """The mean of each output for each grid point, in a temporary file.
 
-    Crops arrive by rising x, and the grid is stored in that order. So only a window of sums,
+    Crops arrive by rising x, and the grid is stored in that order. So only a slab of sums,
     a few tiles deep, is in memory.
     """
 
@@ -44,21 +53,22 @@ class Votes:
         self._file = file
         self.names = names
         self._width = len(names) * num_classes
-        self._first = 0  # the grid row at which the window starts
-        self._window = np.zeros((0, self._width + 1), np.float32)  # sums, then their weight
+        self._first = 0  # the grid row at which the slab starts
+        self._sums = np.zeros((0, self._width + 1), np.float32)  # The last column is the weight.
 
     def slide(self, begin: int, end: int) -> None:
-        """Makes the window hold these rows. Those before them are final."""
-        end = max(end, self._first + len(self._window))
-        if (begin, end) != (self._first, self._first + len(self._window)):
-            done, kept = np.split(self._window, [begin - self._first])
-            self._file.write((done[:, :-1] / done[:, -1:]).data)
+        """Makes the slab hold these rows. Those before them are final."""
+        end = max(end, self._first + len(self._sums))
+        if (begin, end) != (self._first, self._first + len(self._sums)):
+            done, kept = np.split(self._sums, [begin - self._first])
+            for block in np.array_split(done, len(done) // _BLOCK_ROWS + 1):
+                self._file.write((block[:, :-1] / block[:, -1:]).data)
             self._first = begin
-            self._window = np.pad(kept, ((0, end - begin - len(kept)), (0, 0)))
+            self._sums = np.pad(kept, ((0, end - begin - len(kept)), (0, 0)))
 
     def add(self, rows: np.ndarray, values: np.ndarray, weights: np.ndarray) -> None:
-        """`rows` (N,) are distinct and in the window; `values` are (N, outputs * K)."""
-        self._window[rows - self._first] += np.column_stack([values * weights[:, None], weights])
+        """`rows` (N,) are distinct and in the slab; `values` are (N, outputs * K)."""
+        self._sums[rows - self._first] += np.column_stack([values * weights[:, None], weights])
 
     def take(self, rows: np.ndarray) -> Fields:
         """Each output for these rows of the grid: (N, K) float32."""
@@ -75,15 +85,19 @@ class Votes:
 
 @contextmanager
 def vote(
-    forward: Forward, cropper: Cropper, plans: Sequence[CropPlan], bar: tqdm, folder: Path
+    forward: Forward, cropper: Cover, plans: Sequence[CropPlan], bar: tqdm, folder: Path
 ) -> Iterator[Votes]:
     """Averages what `forward` says of the plans of a `cover`, with a scratch file in `folder`."""
     passes, grid = list(_passes(plans)), cropper.scenes[0].grid
-    batches = stream(cropper, lambda: enumerate(passes), Purpose.VOTING)
+
+    def read(number: int) -> Fields:
+        return cropper.batch(passes[number], generator(cropper.config.seed, Purpose.VOTING, number))
+
+    memory.keep_freed_memory()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as file:
         votes = None
-        for group, batch in zip(passes, batches.as_numpy_iterator(), strict=True):
+        for group, batch in zip(passes, mapped(read, range(len(passes)), threads=1), strict=True):
             with memory.advising(
                 cropper.scenes[0].name, "label it where there is more, or train on smaller crops"
             ):
@@ -96,6 +110,8 @@ def vote(
                 rows = crop[batch["weight"][crop] > 0]
                 votes.add(batch["index"][rows], values[rows], batch["weight"][rows])
             bar.update(len(group))
+            if len(values) > _LARGE_PASS:
+                memory.release_freed_memory()
         assert votes
         votes.slide(len(grid), len(grid))
         yield votes

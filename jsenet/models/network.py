@@ -1,5 +1,6 @@
 """What training and voting ask of a network."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from jsenet.utils.errors import InputError
 Tensors = dict[str, tf.Tensor]
 RESULTS = ("class_probabilities", "edge_scores")
 COARSE = "coarse_"  # Before a result's name: what it was before the refinement.
+_EAGER_CALLS = 6
 
 
 class Axis(NamedTuple):
@@ -133,7 +135,9 @@ class Network(keras.Model):
         has_class = targets["labels"] >= 0
         return targets["labels"][has_class], outputs[self.results[0]][has_class]
 
-    def trace_forward(self, names: Sequence[str] = RESULTS) -> Callable[..., Tensors]:
+    def trace_forward(
+        self, names: Sequence[str] = RESULTS
+    ) -> tf.types.experimental.PolymorphicFunction:
         """A graph from `points`, `features` and `lengths` to the named outputs, in this stage."""
         signature = [
             tf.TensorSpec((None, 3), tf.float32, "points"),
@@ -145,6 +149,18 @@ class Network(keras.Model):
         def forward(points: tf.Tensor, features: tf.Tensor, lengths: tf.Tensor) -> Tensors:
             outputs = self({"points": points, "features": features, "lengths": lengths})
             return {name: outputs[name] for name in names if name in outputs}
+
+        return forward
+
+    def lazy_forward(self, names: Sequence[str] = RESULTS) -> Callable[..., Tensors]:
+        """The same, but its first few calls run eagerly, which is over sooner than tracing."""
+        traced, calls = self.trace_forward(names), itertools.count()
+
+        def forward(*inputs: Any) -> Tensors:
+            is_early = next(calls) < _EAGER_CALLS
+            return (traced.python_function if is_early else traced)(
+                *map(tf.convert_to_tensor, inputs)
+            )
 
         return forward
 

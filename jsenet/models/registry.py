@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from jsenet.data.crops import Cropper
+from jsenet.data.crops import Cover, Cropper
 from jsenet.data.scene import Scene
 from jsenet.models.family import Family
 from jsenet.settings.config import Config
@@ -63,3 +63,11 @@ def parse_config(values: Mapping[str, Any], origin: str | Path = "settings") -> 
 
 def cropper_of(scenes: Sequence[Scene], config: Config, **options: Any) -> Cropper:
     return family_of(config.model).croppers[config.crops](scenes, config, **options)
+
+
+def cover_of(scene: Scene, config: Config, windows: bool) -> Cover:
+    """For labelling a scene: by `windows`, or else by voting with the crops of training."""
+    cropper = family_of(config.model).croppers[config.crops]
+    if not (cover := cropper.windows if windows else cropper):
+        raise InputError(f"the model {config.model} cannot label by windows")
+    return cover([scene], config, training=False)

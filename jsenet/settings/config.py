@@ -91,6 +91,7 @@ class Config(Record):
     checkpoint_steps: PositiveInt = 300
     validation_batches: NonNegativeInt = 20
     votes: PositiveInt = 10
+    windows: bool = False
 
     @field_validator("extra_features", mode="before")
     @classmethod

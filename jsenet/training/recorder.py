@@ -34,7 +34,7 @@ class Recorder:
         self._validation = Validation(scenes, state.config, state.point_budget)
         self._training_log = Log(self.run.folder / "logs", "training", state.step)
         self._validation_log = Log(self.run.folder / "logs", "validation", state.step)
-        self._forward_in = functools.cache(lambda stage: state.network.trace_forward())
+        self._forward_in = functools.cache(lambda stage: state.network.lazy_forward())
         try:
             self._best = checkpoints.best(self.run, groups=()).score
         except InputError:

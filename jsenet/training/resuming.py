@@ -9,7 +9,7 @@ from jsenet.runs.run import Run
 from jsenet.settings.config import Config
 from jsenet.utils.errors import InputError
 
-_FREE = {"checkpoint_steps", "validation_batches", "votes"}  # They change no weight.
+_FREE = {"checkpoint_steps", "validation_batches", "votes", "windows"}  # They change no weight.
 _WORKED_OUT = ("steps_per_epoch", "steps", "refine_steps")  # 0 stands for what the run found.
 
 

@@ -66,7 +66,8 @@ class TrainingState:
                 f"{needed / 2**30:.0f} GiB, and there are {total / 2**30:.0f}; "
                 f"{self.config.memory_advice}"
             )
-        memory.reuse_if_small(needed)
+        if needed < 2**29:  # A large step has huge pages, and would only gain a higher peak.
+            memory.keep_freed_memory()
 
     def start(self, source: Model | None) -> None:
         """Fits the standardisation to the data, and takes the weights of a `source`."""

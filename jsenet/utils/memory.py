@@ -1,6 +1,7 @@
 """Reusing memory, and what to say when it runs out."""
 
 import ctypes
+import functools
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,15 +15,21 @@ from jsenet.utils.errors import InputError
 _KEEPING = {-1: 2**30, -2: 2**26, -4: 0}
 
 
-def reuse_if_small(needed: int) -> None:
-    """Has glibc keep what a step of so many bytes frees, for the next one.
+@functools.cache
+def keep_freed_memory() -> None:
+    """Has glibc keep what one pass of a network frees, for the next.
 
-    Otherwise a small step spends a third of its time on fetching the same pages from the system.
-    A large one has huge pages, and would only gain a higher peak.
+    Otherwise a third of the time can go into fetching the same pages from the system.
     """
-    if needed < 2**29 and platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc":
         for option, size in _KEEPING.items():
             ctypes.CDLL(None).mallopt(option, size)
+
+
+def release_freed_memory() -> None:
+    """Gives it back to the system."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -26,6 +26,6 @@ def progress(items: Iterable[Any] | None, title: str, unit: str = "", **options:
     )
 
 
-def delayed_progress(items: Iterable[Any], title: str) -> tqdm:
+def delayed_progress(items: Iterable[Any] | None, title: str, **options: Any) -> tqdm:
     """A bar for work that is often quick: it appears only after some seconds, and then goes."""
-    return progress(items, title, delay=3, leave=False)
+    return progress(items, title, delay=3, leave=False, **options)

@@ -30,10 +30,11 @@ class Scan:
     """The raw form of a scene."""
 
     name: str
-    parts: Sequence[Callable[[], Cloud]]  # each reads one room or file; one is in memory at a time
+    parts: Sequence[Callable[[], Cloud]]  # each reads one room or file; two are in memory at a time
     sources: Sequence[Path]  # the tiles are rebuilt when one of these files changes
     recipe: Any = None  # or when this JSON value does: whatever else decides what the parts read
     floor: float | None = None  # z of the floor, in metres; by default it is found from the points
+    has_labels: bool = True  # Otherwise its scene gets no edge labels.
     is_mesh: bool = False  # Its one part has `triangles`.
     anchored: bool = False  # Its grid moves with its points, and is not fixed in their coordinates.
     unlabelled_points_vote: bool = True  # They can win a voxel's label, as in the original.

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,7 @@ UNITS = ("m", "cm", "mm", "in", "ft", "us-ft")
 
 _SAMPLES_PER_VOXEL = 8  # of a mesh's surface. With fewer, some voxels would stay empty.
 _MOST_SAMPLES = 200_000_000
+_CHECKED_POINTS = 4000
 _GIVE_UNITS = "Say what it is measured in with --units m, cm, mm or ft"
 
 
@@ -120,7 +121,15 @@ class FileSource:
         """Stops a file that states no units and is too sparse to be in metres."""
         self.refuse_degrees()
         if self.metadata.units is None and not self.file.is_mesh:
-            spacing = neighbor_distance(self.first_points)
+            points = self.first_points
+            # Some of the points lie further apart than all do, and mostly that is near enough.
+            if (
+                0
+                < neighbor_distance(points[:: len(points) // _CHECKED_POINTS + 1])
+                <= 10 * grid_size
+            ):
+                return
+            spacing = neighbor_distance(points)
             if spacing > 10 * grid_size:
                 raise InputError(
                     f"{self.file.path}: its points lie {spacing:.3g} apart, but the model's grid "
@@ -130,7 +139,17 @@ class FileSource:
     def scan(self, grid_size: float) -> Scan:
         """The scan to label. Its first parts are the file's `ranges`; a mesh's samples follow."""
         parts = [functools.partial(self._part, *rows) for rows in self.file.ranges()]
-        return Scan(str(self.file.path), [*parts, *self._samplers(grid_size)], [], anchored=True)
+        return Scan(
+            str(self.file.path),
+            [*parts, *self._samplers(grid_size)],
+            [],
+            has_labels=False,
+            anchored=True,
+        )
+
+    def clouds(self) -> Iterator[Cloud]:
+        """The file's points as the scan has them, piece by piece."""
+        return (self._part(*rows) for rows in self.file.ranges())
 
     def _part(self, begin: int, end: int) -> Cloud:
         records = self.file.read(begin, end)

@@ -10,24 +10,14 @@ from jsenet.data.floors import heights
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.scene import CELL_VOXELS
 from jsenet.data.spheres import calibration
+from jsenet.data.spheres.features import sphere_features
 from jsenet.data.spheres.sampler import Cells, Sphere, SphereSampler, falloff
+from jsenet.data.spheres.windows import Windows
 from jsenet.data.tiles import Fields
-from jsenet.settings.config import Config
-
-
-def sphere_features(colors: np.ndarray, heights: np.ndarray, config: Config) -> list[np.ndarray]:
-    """The columns `[1, r, g, b, z]`, less what the config leaves out.
-
-    Args:
-        colors: (N, 3) in 0..1.
-        heights: (N,) metres above the floor.
-        config: of the run.
-    """
-    return [np.ones_like(heights), *[colors] * config.use_color, *[heights] * config.use_height]
 
 
 class SphereCropper(Cropper[Sphere]):
-    takes_whole_rooms = True
+    windows = Windows
 
     def calibrate(self) -> Calibration:
         spheres, budget = calibration.plan(self.sampler(), self.config.batch_spheres)

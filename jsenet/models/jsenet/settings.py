@@ -32,6 +32,7 @@ PRESETS: dict[str, Settings] = {
         "batch_spheres": 4,
         "epochs": 135,
         "refine_epochs": 15,
+        "windows": True,
     },
 }
 PAPER_ON_SCANNET: Settings = {

@@ -1,0 +1,28 @@
+"""Work that goes on in threads while its results are used."""
+
+import contextvars
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+CORES = min(os.cpu_count() or 1, 4)  # More would wait for Python's lock, and each holds memory.
+
+
+def mapped(function: Callable[[T], U], items: Iterable[T], threads: int = CORES) -> Iterator[U]:
+    """As `map`, with so many items under way ahead of the one that is used."""
+    pending: deque[Future[U]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(contextvars.copy_context().run, function, item))
+                if len(pending) > threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

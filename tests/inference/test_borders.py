@@ -1,0 +1,81 @@
+import itertools
+
+import laspy
+import numpy as np
+import pyproj
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import jsenet
+from jsenet.data.sources.demo import generate_room
+from jsenet.data.sources.file import FileSource
+from jsenet.inference.borders import Borders
+from jsenet.io import open_points
+from tests.support import rgb
+
+ON_THE_MAP = np.array([500_000, 5_400_000, 100])
+
+
+def write(path, points, crs="EPSG:32632", **fields):
+    header = laspy.LasHeader(point_format=7, version="1.4")
+    header.offsets, header.scales = ON_THE_MAP, [1e-3] * 3
+    if crs:
+        header.add_crs(pyproj.CRS(crs))
+    las = laspy.LasData(header)
+    las.x, las.y, las.z = (points + ON_THE_MAP).T
+    for name, values in fields.items():
+        las[name] = values
+    path.parent.mkdir(exist_ok=True)
+    las.write(path)
+    return path
+
+
+def lent_to_first(paths, tmp_path):
+    def open_source(path):
+        return FileSource(open_points(path))
+
+    source = open_source(paths[0])
+    scan = Borders(paths, open_source, 1.0, tmp_path).add_to(source.scan(0.04), source)
+    _, *lent = (read().points - ON_THE_MAP for read in scan.parts)
+    return np.concatenate([np.zeros((0, 3)), *lent])
+
+
+GROUND = np.random.default_rng(0).uniform(0, 10, (20_000, 3)) * (1, 1, 0.01)
+
+
+def test_the_eight_neighbours_lend_a_strip_and_a_bad_file_nothing(tmp_path):
+    shifts = sorted(itertools.product((-10, 0, 10, 20), (-10, 0, 10), [0]), key=any)
+    paths = [write(tmp_path / f"{i}.laz", GROUND + shift) for i, shift in enumerate(shifts)]
+    (tmp_path / "bad.laz").write_text("LASF")
+    lent = lent_to_first([*paths, tmp_path / "bad.laz", tmp_path / "absent.laz"], tmp_path)
+    assert_allclose([lent.min(axis=0)[:2], lent.max(axis=0)[:2]], [[-1, -1], [11, 11]], atol=0.02)
+    assert len(lent) == pytest.approx(200 * (12**2 - 10**2), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("systems", "shift"),
+    [((None, None), 10), (("EPSG:32632", "EPSG:32633"), 10), (("EPSG:32632",) * 2, 0.1)],
+    ids=["local coordinates", "another zone", "the same place again"],
+)
+def test_other_files_stay_separate(tmp_path, systems, shift):
+    first = write(tmp_path / "a.laz", GROUND, systems[0])
+    second = write(tmp_path / "b.laz", GROUND + np.array([shift, 0, 0]), systems[1])
+    assert not len(lent_to_first([first, second], tmp_path))
+
+
+def test_a_room_that_is_cut_in_two_shows_less_of_a_seam_in_one_batch(model, tmp_path):
+    room = generate_room(7, density=150)
+    x = room.points[:, 0] - room.points[:, 0].mean()
+    for name, rows in ("a", x < 0), ("b", x >= 0):
+        write(tmp_path / "in" / f"{name}.laz", room.points[rows], **rgb(room.colors[rows]))
+    jsenet.label(model, tmp_path / "in", tmp_path / "together", scores=True)
+    jsenet.label(model, tmp_path / "in" / "a.laz", tmp_path / "alone.laz", scores=True)
+
+    together, alone = (laspy.read(tmp_path / name) for name in ("together/a.laz", "alone.laz"))
+    assert_array_equal(together.x, alone.x)
+    whole, seam = (
+        model.predict(room.points, room.colors).class_probabilities[x < 0],
+        x[x < 0] > -0.2,
+    )
+    errors = [np.abs(las.probability_floor - whole[:, 1])[seam].mean() for las in (together, alone)]
+    assert errors[0] < 0.8 * errors[1]
