@@ -38,7 +38,7 @@ def generate_batch() -> Batch:
     from jsenet import ops
     from jsenet.data import tiles
     from jsenet.data.sources.demo import generate_room
-    from jsenet.data.spheres.cropper import sphere_features
+    from jsenet.data.spheres.features import sphere_features
     from jsenet.settings.config import Config
 
     crops = []

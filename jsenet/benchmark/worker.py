@@ -12,6 +12,8 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.benchmark import cases, inputs
+from jsenet.benchmark.labelling import labelling
+from jsenet.utils import files
 
 _MATMUL_SIDE = 2048
 
@@ -36,9 +38,24 @@ def _matmul() -> dict[str, float]:
     return {"seconds": seconds, "peak_mib": _peak_mib(), "gflops": 2e-9 * _MATMUL_SIDE**3 / seconds}
 
 
+def _labelling(path: str, rooms: int, width: int) -> dict[str, float]:
+    with files.scratch_folder() as folder:
+        work = labelling(path, rooms, width, folder)
+        seconds, peak = _best_seconds(work.label), _peak_mib()
+        passes = seconds / _best_seconds(work.one_pass)
+    return {
+        "seconds": seconds,
+        "peak_mib": peak,
+        "points_per_second": work.points / seconds,
+        "passes": passes,
+    }
+
+
 def measure(work: str, path: str, crops: int, width: int, source: str | None) -> dict[str, float]:
     if work == "matmul":
         return _matmul()
+    if work == "label":
+        return _labelling(path, crops, width)
     batch = inputs.read_batch(Path(source)) if source else inputs.generate_batch()
     with ops.use_backend("tensorflow" if path == "twins" else "native"):
         run = cases.prepare(work, path, batch, crops, width)

@@ -38,6 +38,7 @@ class _Case(NamedTuple):
 
 _CASES = [
     _Case("matmul", "tensorflow"),
+    *(_Case("label", path, 6) for path in ("windows", "votes")),
     _Case("forward", "native"),
     _Case("forward", "twins"),
     _Case("forward", "native", 10),
@@ -106,6 +107,12 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     results = {case.name: _measure(case, values.width, source) for case in measured}
     rows = [_row(name, result) for name, result in results.items()]
     print(table([["work/path/crops", "ms", "x dense time", "peak MiB"], *rows]))
+    for name, result in results.items():
+        if "passes" in result:
+            speed, passes = result["points_per_second"], result["passes"]
+            print(
+                f"{name}: {speed:,.0f} points a second, {passes:.1f} times one pass of the network"
+            )
     if output:
         figures = {key: results.get(name, {}).get(of) for key, (name, of) in _HEADLINES.items()}
         files.write_json(output, {"version": 1, **figures, "width": values.width, "cases": results})

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet.benchmark import cases, inputs, peers
-from tests.support import SHARED, needs_shared
+from jsenet.benchmark.labelling import labelling
+from tests.support import SHARED, needs_shared, read_ply
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +43,9 @@ def test_the_peer_finds_the_same_edges(batch):
 def test_dense_time_is_counted_as_the_baselines_count_it():
     batch = inputs.read_batch(SHARED / "bench.npz")
     assert cases.dense_flops(inputs.with_crops(batch, 1), 64) // 10**8 == 152
+
+
+def test_the_labelling_case_goes_from_file_to_file(tmp_path):
+    work = labelling("windows", 1, 2, tmp_path)
+    (written,), (results,) = work.label(), work.one_pass()
+    assert len(read_ply(written)["label"]) == work.points > len(results["edge_scores"]) > 10_000
