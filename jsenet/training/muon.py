@@ -1,6 +1,8 @@
 """Muon (Jordan et al., 2024): a matrix steps equally far in all directions of its gradient."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import tensorflow as tf
 
@@ -19,15 +21,26 @@ def _lengths(matrices: tf.Tensor) -> tf.Tensor:
     return tf.sqrt(tf.reduce_sum(tf.square(matrices), axis=[1, 2], keepdims=True))
 
 
+@functools.cache
+def _rounds(is_tall: bool) -> Callable[[tf.Tensor], tf.Tensor]:
+    """One graph for all shapes, so that it is traced only once."""
+
+    @tf.function(input_signature=[tf.TensorSpec((None, None, None))], autograph=False)
+    def rounds(matrices: tf.Tensor) -> tf.Tensor:
+        x = tf.math.divide_no_nan(matrices, _lengths(matrices))
+        diagonal = _A * tf.eye(tf.shape(x)[2 if is_tall else 1])
+        for _ in range(_ROUNDS):
+            gram = tf.matmul(x, x, adjoint_a=is_tall, adjoint_b=not is_tall)
+            factor = _B * gram + _C * (gram @ gram) + diagonal
+            x = x @ factor if is_tall else factor @ x
+        return x
+
+    return rounds
+
+
 def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
     """(G, M, N), with the same singular vectors and singular values near 1."""
-    is_tall = matrices.shape[1] >= matrices.shape[2]
-    x = tf.math.divide_no_nan(matrices, _lengths(matrices))
-    for _ in range(_ROUNDS):
-        gram = tf.matmul(x, x, adjoint_a=is_tall, adjoint_b=not is_tall)
-        factor = _B * gram + _C * (gram @ gram) + _A * tf.eye(gram.shape[-1])
-        x = x @ factor if is_tall else factor @ x
-    return x
+    return _rounds(matrices.shape[1] >= matrices.shape[2])(matrices)
 
 
 def step(kernels: tf.Tensor, directions: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
