@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from jsenet import ops
+from jsenet.data.crops import INPUTS
 from jsenet.data.floors import heights
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.demo import generate_room
@@ -16,6 +17,7 @@ from jsenet.data.tiles import Fields
 from jsenet.inference import room
 from jsenet.inference.model import Model, as_model, file_of_arrays
 from jsenet.inference.projection import Nearest
+from jsenet.ops.dispatch import sharing_graphs
 from jsenet.runs import exports
 from jsenet.runs.run import require_unused
 from jsenet.utils import files
@@ -69,7 +71,9 @@ def _largest_difference(model: Model, folder: Path) -> float:
         points = raw["points"][1::8].astype(np.float32)
         features = np.random.default_rng(0).random((len(points), model.config.feature_count), "f4")
         crops = {"points": points, "features": features, "lengths": np.array([len(points)], "i4")}
-    expected = {name: v.numpy() for name, v in model.network.trace_forward()(**crops).items()}
+    expected = {
+        name: v.numpy() for name, v in model.network.lazy_forward()(*map(crops.get, INPUTS)).items()
+    }
     served = loaded["serving_default"](**tf.nest.map_structure(tf.constant, crops))
     differences = [np.abs(served[name] - values) for name, values in expected.items()]
     if "room" in loaded:
@@ -106,7 +110,7 @@ def export(model: Model | PathLike, output: PathLike, native: bool = False) -> f
         module.record = tf.saved_model.Asset(str(asset))
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         try:
-            with ops.use_backend("native" if native else "tensorflow"):
+            with ops.use_backend("native" if native else "tensorflow"), sharing_graphs():
                 tf.saved_model.save(module, str(partial), _signatures(model), options)
         except tf.errors.OpError as error:
             raise InputError(f"{output}: could not be written ({error.message})") from None

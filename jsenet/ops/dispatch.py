@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import ModuleType
 from typing import Any
 
 import tensorflow as tf
@@ -17,6 +18,7 @@ from jsenet.utils.errors import InputError
 _log = logging.getLogger(__name__)
 _chosen: ContextVar[str | None] = ContextVar("backend", default=None)
 _on_cpu = ContextVar("on_cpu", default=False)
+_shared: ContextVar[Callable[..., Any] | None] = ContextVar("shared", default=None)
 
 
 def _checked(name: str) -> str:
@@ -69,6 +71,24 @@ def on_cpu() -> Iterator[None]:
         _on_cpu.reset(token)
 
 
+@contextmanager
+def sharing_graphs() -> Iterator[None]:
+    """Twins that are traced inside the block with the same shapes share one function.
+
+    That makes a SavedModel several times smaller, and quicker to write and to load.
+    """
+    token = _shared.set(functools.cache(lambda twin: tf.function(twin, autograph=False)))
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
+def _twin(module: ModuleType, op: str) -> Callable[..., Any]:
+    twin, share = getattr(module, op), _shared.get()
+    return share(twin) if share else twin
+
+
 def _has_kernel_here(op: str) -> bool:
     return _on_cpu.get() or not gpu.is_visible() or op in gpu.trusted_ops()
 
@@ -76,11 +96,12 @@ def _has_kernel_here(op: str) -> bool:
 def geometry(op: str) -> Callable[..., Any]:
     """Without its GPU kernel, a search runs on the CPU: once a batch, and faster than its twin."""
     if backend() != "native":
-        return getattr(twin_geometry, op)
+        return _twin(twin_geometry, op)
     run = getattr(native, op)
     return run if _has_kernel_here(op) else on_cpu()(run)
 
 
 def features(op: str) -> Callable[..., Any]:
     """Without its GPU kernel, a layer takes its twin, and so never crosses over to the CPU."""
-    return getattr(native if backend() == "native" and _has_kernel_here(op) else twin_features, op)
+    is_native = backend() == "native" and _has_kernel_here(op)
+    return getattr(native, op) if is_native else _twin(twin_features, op)
