@@ -68,7 +68,11 @@ def trace_step(
         batch: Tensors, signals: tf.Tensor, rate: tf.Tensor, update: tf.Tensor
     ) -> Outcome:
         # The scope holds back the new statistics of the normalisations.
-        with tf.GradientTape() as tape, keras.StatelessScope() as scope:
+        with (
+            tf.GradientTape(watch_accessed_variables=False) as tape,
+            keras.StatelessScope() as scope,
+        ):
+            tape.watch(optimizer.variables)
             terms = losses(network, batch, optimizer)
         gradients = tape.gradient(terms["total"], optimizer.variables)
         for gradient, variable in zip(gradients, optimizer.variables, strict=True):

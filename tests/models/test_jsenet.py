@@ -1,13 +1,11 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
 from jsenet.models import JSENet
 from jsenet.models.jsenet.losses import DiceTargets
-from jsenet.ops import native
 from jsenet.settings.config import Config
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import losses
@@ -106,20 +104,3 @@ def test_the_loss_under_fit_is_the_sum_of_its_own(odd):
     terms = odd.loss_terms(outputs, targets)
     assert {"edge_s1", "dual_s1", "side"} < set(terms)
     assert_allclose(odd.compute_loss(None, targets, outputs), sum(terms.values()), rtol=1e-6)
-
-
-def test_stage_two_takes_no_gradient_outside_the_refinement(odd, monkeypatch):
-    odd.enter_stage("refine")
-    calls, gradient = [], native.library().jsenet_kpconv_grad
-    monkeypatch.setattr(
-        native.library(), "jsenet_kpconv_grad", lambda *a: calls.append(a) or gradient(*a)
-    )
-    optimizer = Optimizer(Config(), odd)
-    with tf.GradientTape() as tape:
-        total = losses(odd, batch(200, 3), optimizer)["total"]
-    tape.gradient(total, optimizer.variables)
-    assert len(calls) == sum(
-        name.endswith("conv/kernel")
-        for name in odd.named_weights()
-        if name.startswith("refinement/")
-    )

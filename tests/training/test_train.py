@@ -63,6 +63,9 @@ def test_a_moved_and_stopped_run_ends_as_one_left_alone_and_traces_once_a_stage(
     assert read_log(copy, "training") == read_log(trained, "training")
     assert len({row["points"] for row in read_log(copy, "training")[130:]}) > 20
     assert [step.experimental_get_tracing_count() for step in steps] == [1, 1]
+    # Stage two takes gradients through the 36 convolutions of the refinement, and no others.
+    kinds = [op.type for op in steps[0].get_concrete_function().graph.get_operations()]
+    assert (kinds.count("JsenetKpconv"), kinds.count("JsenetKpconvGrad")) == (51, 36)
 
 
 def test_the_last_stage_may_grow(trained, rooms, cache_dir):
