@@ -10,6 +10,7 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 import jsenet
+from jsenet import models
 from jsenet.data import sources
 from tests.support import ROOT, read_ply
 
@@ -64,10 +65,18 @@ def test_the_example_that_trains_scores_and_labels(my_rooms):
     assert names["scores"] == json.loads(Path("runs/mine/test/metrics.json").read_text())
 
 
-def test_the_example_of_fit(my_rooms):
+def test_the_example_of_fit(my_rooms, monkeypatch):
+    calls, call = [], models.JSENet.call
+
+    def counted(self, inputs, training=False):
+        calls.append(training)
+        return call(self, inputs, training)
+
+    monkeypatch.setattr(models.JSENet, "call", counted)
     small = "JSENet(10, width=8, grid_size=0.1, variant='segmentation')"
     names = run_example("Keras's fit", ("JSENet(13)", small), ("=100", "=25"))
 
+    assert calls.count(True) <= 2 >= calls.count(False)  # traces; the first makes the metrics
     history = names["history"].history
     assert set(history) == {"loss", "accuracy", "val_loss", "val_accuracy"}
     assert history["loss"][-1] < 0.9 * history["loss"][0]

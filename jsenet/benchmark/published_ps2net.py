@@ -6,9 +6,9 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.layers import NetVLAD
+from jsenet.layers.base import Tensors
 from jsenet.layers.net_vlad import unit_length
 from jsenet.models import PS2Net
-from jsenet.models.network import Tensors
 from jsenet.models.ps2net.network import NEIGHBORS
 
 

@@ -21,7 +21,8 @@ from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.voting import Votes, check_votes, vote
 from jsenet.io import Metadata, PointFile, open_points
 from jsenet.io.records import records_of
-from jsenet.models.network import Network, Tensors
+from jsenet.layers.base import Tensors
+from jsenet.models.network import Network
 from jsenet.models.registry import cover_of
 from jsenet.ops.shapes import Shapes
 from jsenet.runs.loading import read_model

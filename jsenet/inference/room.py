@@ -13,7 +13,7 @@ from jsenet.data import floors
 from jsenet.data.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
 from jsenet.data.voxels import mean_of_known
 from jsenet.inference.model import Model
-from jsenet.models.network import Tensors
+from jsenet.layers.base import Tensors
 from jsenet.models.registry import family_of
 from jsenet.settings.config import Config
 

@@ -5,8 +5,10 @@ import math
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 Shape = tuple[int | None, ...]
+Tensors = dict[str, tf.Tensor]
 
 serializable = keras.saving.register_keras_serializable(package="jsenet")
 

@@ -9,10 +9,9 @@ import keras
 import tensorflow as tf
 
 from jsenet.layers import BatchNorm, Standardize
-from jsenet.layers.base import Layer, Role, Shape, channels
-from jsenet.utils.errors import InputError
+from jsenet.layers.base import Layer, Role, Shape, Tensors, channels
+from jsenet.models.fitting import Fittable
 
-Tensors = dict[str, tf.Tensor]
 RESULTS = ("class_probabilities", "edge_scores")
 COARSE = "coarse_"  # Before a result's name: what it was before the refinement.
 _EAGER_CALLS = 6
@@ -48,7 +47,7 @@ def _walk(layer: keras.Layer) -> Iterator[tuple[str, keras.Variable]]:
         yield from ((f"{label}/{path}", weight) for path, weight in _walk(sublayer))
 
 
-class Network(keras.Model):
+class Network(Fittable):
     """Takes a dict of stacked crops, and gives a dict of results per point.
 
     In: `points` (N, 3) float32 in metres, `features` (N, C) float32, `lengths` (B,) int32.
@@ -63,14 +62,11 @@ class Network(keras.Model):
         standardize: `features_of` passes the features through a `Standardize`.
     """
 
-    results: tuple[str, ...] = ("class_probabilities",)  # those of the RESULTS that it gives
     stage = "joint"
     feature_count: int  # C, known once it is built
 
     def __init__(self, num_classes: int, standardize: bool = False, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.supports_jit = False  # Keras would turn XLA on wherever there is a GPU.
-        self.num_classes = num_classes
+        super().__init__(num_classes, **kwargs)
         self.standardize = Standardize(name="standardize") if standardize else None
 
     def build(self, inputs_shape: Mapping[str, Shape]) -> None:
@@ -102,38 +98,9 @@ class Network(keras.Model):
         """Chooses the parts that run and the weights that are trainable, by a `Stage`'s name."""
         self.stage = stage
 
-    def loss_terms(self, outputs: Tensors, targets: Mapping[str, tf.Tensor]) -> Tensors:
-        """Named scalars that add up to the loss, weight decay aside."""
-        raise NotImplementedError
-
     def counted(self, labels: tf.Tensor) -> tf.Tensor:
         """(N,) bool: the points that the losses are means over."""
         return labels >= 0
-
-    def compute_loss(
-        self,
-        x: Any = None,
-        y: Any = None,
-        y_pred: Any = None,
-        sample_weight: Any = None,
-        training: bool = True,
-    ) -> tf.Tensor:
-        """For `fit`: the sum of the `loss_terms`, unless `compile` was given a loss."""
-        edge_classes = y.get("edge_classes")
-        if edge_classes is not None and edge_classes.shape[1] not in (None, self.num_classes):
-            counts = f"{edge_classes.shape[1]} classes, and the network has {self.num_classes}"
-            raise InputError(f"the crops have {counts}")
-        if self.compiled and self.loss is not None:
-            return super().compute_loss(x, *self._scored(y, y_pred), training=training)
-        return tf.add_n([*self.loss_terms(y_pred, y).values(), *self.losses])
-
-    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        return super().compute_metrics(x, *self._scored(y, y_pred))
-
-    def _scored(self, targets: Tensors, outputs: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
-        """What Keras's losses and metrics get: of the points with a class, that and its scores."""
-        has_class = targets["labels"] >= 0
-        return targets["labels"][has_class], outputs[self.results[0]][has_class]
 
     def trace_forward(
         self, names: Sequence[str] = RESULTS

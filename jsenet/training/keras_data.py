@@ -13,7 +13,7 @@ from jsenet.data.prepare import prepare_scans
 from jsenet.data.randomness import Purpose
 from jsenet.data.sources import SPLITS
 from jsenet.data.stream import NumberedBatch, stream
-from jsenet.models.network import Tensors
+from jsenet.layers.base import Tensors
 from jsenet.models.registry import cropper_of
 from jsenet.training.datasets import labelled_scenes, open_configured
 from jsenet.utils.errors import InputError, did_you_mean

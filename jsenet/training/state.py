@@ -12,7 +12,7 @@ from jsenet.data.crops import Cropper
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.stream import NumberedBatch, stream
 from jsenet.inference.model import Model
-from jsenet.models.network import Tensors
+from jsenet.layers.base import Tensors
 from jsenet.ops import gpu
 from jsenet.runs import checkpoints
 from jsenet.runs.checkpoints import Checkpoint

@@ -7,7 +7,8 @@ import keras
 import tensorflow as tf
 
 from jsenet.data.crops import INPUTS
-from jsenet.models.network import Network, Tensors
+from jsenet.layers.base import Tensors
+from jsenet.models.network import Network
 from jsenet.training.optimizer import Optimizer, assign_here
 
 

@@ -6,7 +6,7 @@ import logging
 import numpy as np
 
 from jsenet.data.stream import batch_signature
-from jsenet.models.network import Tensors
+from jsenet.layers.base import Tensors
 from jsenet.settings.config import Stage
 from jsenet.training import pacing
 from jsenet.training.recorder import Recorder

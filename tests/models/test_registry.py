@@ -72,3 +72,5 @@ def test_a_loss_of_keras_sees_the_points_that_have_a_class(rooms, cache_dir):
         network.compile(loss=loss)
         losses.append(network.evaluate(crops, verbose=0))
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+    network.compile(metrics=["accuracy"])
+    assert set(network.evaluate(crops, verbose=0, return_dict=True)) == {"loss", "accuracy"}

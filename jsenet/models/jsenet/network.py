@@ -7,13 +7,13 @@ from typing import Any
 import tensorflow as tf
 
 from jsenet.layers import BuildPyramid, Encoder, Simple
-from jsenet.layers.base import Layer, Shape, serializable
+from jsenet.layers.base import Layer, Shape, Tensors, serializable
 from jsenet.layers.pyramid import LEVELS
 from jsenet.models.jsenet import losses
 from jsenet.models.jsenet.refinement import Refinement
 from jsenet.models.jsenet.streams import CASENetStream, EdgeStream, PlainStream
 from jsenet.models.jsenet.variants import VARIANTS
-from jsenet.models.network import COARSE, RESULTS, Axes, Axis, Network, Tensors
+from jsenet.models.network import COARSE, RESULTS, Axes, Axis, Network
 
 # Those of the reference cases. Dense indoor scans calibrate to about these.
 DEFAULT_NEIGHBOR_LIMITS = (26, 31, 34, 33, 30)

@@ -6,8 +6,7 @@ import keras
 import tensorflow as tf
 
 from jsenet.layers import EdgeMap, FusionUNet, Head, Pyramid
-from jsenet.layers.base import Layer, Shape, channels, serializable
-from jsenet.models.network import Tensors
+from jsenet.layers.base import Layer, Shape, Tensors, channels, serializable
 
 
 @serializable

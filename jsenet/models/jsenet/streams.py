@@ -8,10 +8,9 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.layers import Decoder, Head, Linear, Pyramid, Simple, Unary
-from jsenet.layers.base import Layer, Role, Roles, Shape, serializable
+from jsenet.layers.base import Layer, Role, Roles, Shape, Tensors, serializable
 from jsenet.layers.pyramid import LEVELS
 from jsenet.models.jsenet.variants import SideLoss
-from jsenet.models.network import Tensors
 
 
 def _decoder(width: int) -> Decoder:

@@ -7,11 +7,11 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.layers import EdgeConv, NetVLAD, Unit
-from jsenet.layers.base import Layer, Shape, serializable
+from jsenet.layers.base import Layer, Shape, Tensors, serializable
 from jsenet.layers.edge_conv import Dense
 from jsenet.layers.net_vlad import members
 from jsenet.models.losses import cross_entropy
-from jsenet.models.network import Axes, Axis, Network, Tensors
+from jsenet.models.network import Axes, Axis, Network
 from jsenet.models.ps2net.variants import VARIANTS
 
 NEIGHBORS = 20

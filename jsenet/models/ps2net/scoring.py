@@ -12,10 +12,10 @@ from jsenet.data import tiles
 from jsenet.data.crops import INPUTS
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields
+from jsenet.layers.base import Tensors
 from jsenet.metrics.counters import Confusion, ratio
 from jsenet.metrics.scores import Counts, Scores, mean_of_present, or_none
 from jsenet.models.family import Scoring
-from jsenet.models.network import Tensors
 from jsenet.models.ps2net.blocks.protocols import PublishedBlocks
 from jsenet.models.ps2net.settings import PS2NetConfig
 from jsenet.models.registry import cropper_of

@@ -116,6 +116,9 @@ def test_points_without_a_class_count_only_if_they_are_learnt():
 
 def test_it_survives_keras_saving(tmp_path):
     network = build(width=2, standardize=True)
+    network.compile(optimizer="adam")
+    network.optimizer.build(network.trainable_weights)
     network.save(tmp_path / "network.keras")
     loaded = keras.saving.load_model(tmp_path / "network.keras")
     assert_array_equal(loaded(INPUTS)["logits"], network(INPUTS)["logits"])
+    assert loaded.compiled
