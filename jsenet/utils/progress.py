@@ -7,13 +7,19 @@ from typing import Any
 from tqdm import tqdm
 
 
+class _Bar(tqdm):
+    def display(self, msg: str | None = None, pos: int | None = None) -> Any:
+        """A message above the bar would have tqdm draw it before its delay, and leave it there."""
+        return self.format_dict["elapsed"] >= self.delay and super().display(msg, pos)
+
+
 def progress(items: Iterable[Any] | None, title: str, unit: str = "", **options: Any) -> tqdm:
     """A bar with the time left, and with counts if they have a `unit`.
 
     When the output goes to a log, the bar is redrawn only now and then.
     """
     interval = 0.2 if sys.stderr.isatty() else 30
-    return tqdm(
+    return _Bar(
         items,
         desc=title,
         unit=unit,
