@@ -26,7 +26,7 @@ def test_boxes_fill_space_and_keep_to_their_size(seed, sides):
     rng = np.random.default_rng(seed)
     points = (rng.random((2000, 3)) ** 3 * sides).round(1)
     counts = rng.integers(1, windows.MOST_POINTS // 100, len(points))
-    boxes = list(windows.split(points, counts, 0.5, 10))
+    boxes = list(windows.split(points, counts, windows.MOST_POINTS, 0.5, 10))
 
     anywhere = rng.uniform(-20, 100, (500, 3))
     assert_array_equal(sum(((b[0] <= anywhere) & (anywhere < b[1])).all(1) for b, _ in boxes), 1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jsenet import ops
 from jsenet.data import tiles
 from jsenet.data.crops import Cover
 from jsenet.data.floors import heights
@@ -28,13 +29,14 @@ class Window(NamedTuple):
 
 
 def split(
-    points: np.ndarray, counts: np.ndarray, margin: float, widest: float
+    points: np.ndarray, counts: np.ndarray, most: int, margin: float, widest: float
 ) -> Iterator[tuple[np.ndarray, int]]:
-    """Boxes that fill space, each with its count, which is at most MOST_POINTS if that can be.
+    """Boxes that fill space, each with its count, which is at most `most` if that can be.
 
     Args:
         points: (M, 3) metres: the cells of a scene.
         counts: (M,) of the grid points in them.
+        most: grid points in a box.
         margin: metres around a box whose points count too.
         widest: metres in x beyond which a box is cut in x, and not along its longest side.
     """
@@ -45,12 +47,12 @@ def split(
         points, counts = points[near], counts[near]
         inside = ((box[0] <= points) & (points <= box[1])).all(axis=1)
         sides, total = np.ptp(points[inside], axis=0), int(counts.sum())
-        if total <= MOST_POINTS or sides.max() < margin:
+        if total <= most or sides.max() < margin:
             yield box, total
             continue
         axis, pieces = (
             0 if sides[0] > widest else sides.argmax(),
-            math.ceil(1.1 * total / MOST_POINTS),
+            math.ceil(1.1 * total / most),
         )
         along = points[inside, axis]
         cut = np.quantile(
@@ -72,9 +74,17 @@ class Windows(Cover[Window]):
         """Metres. It is at least two cells, which is all that the planning sees."""
         return max(_MARGIN * self.config.sphere_radius, 2 * CELL_VOXELS * self.config.grid_size)
 
+    @property
+    def most(self) -> int:
+        """Grid points in a window. The twins, and many classes, take more memory for each."""
+        cost = (1 if ops.backend() == "native" else 4) * (1 + self.num_classes // 100)
+        return MOST_POINTS // min(cost, 6)
+
     def cover(self, votes: int) -> list[Window]:
         cells, widest = self.scenes[0].cells(), _WIDEST * self.config.grid_size
-        boxes = split(cells["points"].astype(np.float64), cells["counts"], self.margin, widest)
+        boxes = split(
+            cells["points"].astype(np.float64), cells["counts"], self.most, self.margin, widest
+        )
         windows = [Window(box, view, size) for box, size in boxes for view in range(len(_VIEWS))]
         return sorted(windows, key=self.span)
 
