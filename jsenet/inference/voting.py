@@ -9,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 from tqdm import tqdm
 
+from jsenet import ops
 from jsenet.data.crops import INPUTS, Cover, CropPlan
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.tiles import Fields
@@ -93,7 +94,8 @@ def vote(
     def read(number: int) -> Fields:
         return cropper.batch(passes[number], generator(cropper.config.seed, Purpose.VOTING, number))
 
-    memory.keep_freed_memory()
+    if ops.backend() == "native":  # The twins' large tensors would pile up.
+        memory.keep_freed_memory()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as file:
         votes = None
