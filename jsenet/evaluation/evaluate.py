@@ -100,8 +100,9 @@ def evaluate(
             _log.info("The submission is %s", submission)
     # Training sets the thresholds. An imported run has none until its first test.
     if run and isinstance(counts, Scores) and summary["mmf"] and not model.record.edge_thresholds:
-        model.record = model.record.replace(edge_thresholds=counts.edge_thresholds())
-        run.save_edge_thresholds(model.step, counts.edge_thresholds())
+        thresholds = counts.edge_thresholds()
+        model.record = model.record.replace(edge_thresholds=thresholds)
+        run.save_edge_thresholds(model.step, thresholds)
     return summary
 
 

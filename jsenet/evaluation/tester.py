@@ -74,9 +74,8 @@ class Tester:
     @ops.on_cpu()
     def _score_tile(self, tile: np.ndarray, nearest: Nearest, votes: Votes) -> None:
         parts = nearest.parts
-        mesh_edges = {"edge_classes"} & parts[
-            0
-        ].names  # A mesh's vertices carry its surface's edges.
+        # A mesh's vertices carry its surface's edges.
+        mesh_edges = {"edge_classes"} & parts[0].names
         near = parts.around(
             tile, max(self.edge_radius, BOUNDARY_WIDTH), ["labels", "rows", *mesh_edges]
         )

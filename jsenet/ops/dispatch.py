@@ -75,7 +75,7 @@ def on_cpu() -> Iterator[None]:
 def sharing_graphs() -> Iterator[None]:
     """Twins that are traced inside the block with the same shapes share one function.
 
-    That makes a SavedModel several times smaller, and quicker to write and to load.
+    A SavedModel then holds each such graph once, and is quicker to write.
     """
     token = _shared.set(functools.cache(lambda twin: tf.function(twin, autograph=False)))
     try:
