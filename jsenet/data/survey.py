@@ -9,6 +9,8 @@ from scipy.spatial import KDTree
 
 from jsenet.settings.config import Config
 
+LANDSCAPE = 25.0  # metres: the least extent of one
+_FINEST_LANDSCAPE = 0.2  # metres. With finer points, a crop would not hold a house.
 _NEIGHBORS = 8
 _SURVEYED_POINTS = 2_000_000
 _INDOOR_GRID = Config().grid_size
@@ -64,6 +66,13 @@ class Density(NamedTuple):
             config.size_setting: float(f"{crop:.2g}"),
             "edge_radius": self.edge_radius,
         }
+
+    def is_landscape(self, has_returns: bool) -> bool:
+        """Wide, and either sparse or from a LiDAR that sees through trees."""
+        return self.extent >= LANDSCAPE and (has_returns or self.is_too_sparse_for(Config()))
+
+    def landscape_sizes(self, config: Config) -> dict[str, float]:
+        return self._replace(spacing=max(self.spacing, _FINEST_LANDSCAPE)).sizes(config)
 
     def options(self, config: Config) -> str:
         return " ".join(f"--set {key}={value:g}" for key, value in self.sizes(config).items())
