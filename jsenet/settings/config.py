@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -18,6 +19,9 @@ from jsenet.utils.schema import Record
 
 Settings = dict[str, Any]  # some of a `Config`'s values, by name
 Share = Annotated[float, Field(ge=0, le=1)]
+
+# An extra feature that is worked out from a LiDAR's returns: 1 if a later one follows, else 0.
+LATER_RETURN = "later_return"
 
 
 class Stage(NamedTuple):
@@ -51,11 +55,13 @@ class Config(Record):
     width: int = Field(default=64, ge=2)
     use_color: bool = True
     use_height: bool = True
+    height: Literal["storeys", "floor", "ground"] = "storeys"
     extra_features: tuple[str, ...] = ()
     standardize: bool = False
 
     # Geometry, in metres
     grid_size: PositiveFloat = 0.04
+    voxel_layers: Annotated[Literal[1, 2, 4], BeforeValidator(int)] = 1
     edge_radius: PositiveFloat = 0.02
     crops: str = "spheres"
     sphere_radius: PositiveFloat = 2.0
@@ -68,6 +74,8 @@ class Config(Record):
     scale_range: float = Field(default=0.2, ge=0, lt=1)
     color_dropout: Share = 0.2
     noise: NonNegativeFloat = 0.001
+    vary_scanner: bool = False
+    balance: Share = 0.0
 
     # Schedule
     batch_spheres: PositiveInt = 4
@@ -112,6 +120,11 @@ class Config(Record):
         return False
 
     @property
+    def is_for_landscapes(self) -> bool:
+        """And not for rooms."""
+        return self.height == "ground" or self.grid_size > 0.2
+
+    @property
     def standardizes(self) -> bool:
         """Whether the network standardises its features. Extra ones always need that."""
         return self.standardize or bool(self.extra_features)
@@ -119,7 +132,8 @@ class Config(Record):
     @property
     def crop_feature_names(self) -> list[str]:
         """The features that the way to crop makes."""
-        return ["one", *["red", "green", "blue"] * self.use_color, *["height"] * self.use_height]
+        height = "asinh height" if self.height == "ground" else "height"
+        return ["one", *["red", "green", "blue"] * self.use_color, *[height] * self.use_height]
 
     @property
     def feature_names(self) -> list[str]:
