@@ -28,7 +28,7 @@ def choice(values: flags.FlagValues, name: str, choices: Sequence[str], help_: s
 
 
 def up(values: flags.FlagValues) -> None:
-    choice(values, "up", ["z", "y"], "the axis that points up: z or y (default: the file's, or z)")
+    choice(values, "up", ["z", "y"], "the axis that points up: z or y (default: it is found)")
 
 
 def votes(values: flags.FlagValues, default: str) -> None:

@@ -132,14 +132,3 @@ class Cropper(Cover[P]):
     @abstractmethod
     def sampler(self) -> Sampler[P]:
         """Of the crops to learn from."""
-
-
-def augment(points: np.ndarray, config: Config, rng: np.random.Generator) -> np.ndarray:
-    """Turns centred `points` (N, 3) about z, then scales, flips and jitters them."""
-    angle = rng.uniform(0, 2 * np.pi)
-    x, y, z = points.T
-    cos, sin = np.cos(angle), np.sin(angle)
-    scale = rng.uniform(1 - config.scale_range, 1 + config.scale_range, 3)
-    scale[0] *= rng.choice([-1, 1])
-    turned = np.column_stack([cos * x - sin * y, sin * x + cos * y, z])
-    return (turned * scale + rng.normal(0, config.noise, points.shape)).astype(np.float32)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jsenet.data.scene import Scene
+from jsenet.settings.config import LATER_RETURN
 from jsenet.utils.errors import InputError
 
 _SAMPLED_TILES = 200
@@ -48,7 +49,11 @@ def _scales(scene: Scene, names: Sequence[str]) -> dict[str, Scale]:
         return {}
     count = len(scene.grid.tiles)
     extras = scene.grid.read(["extras"], np.arange(0, count, count // _SAMPLED_TILES + 1))["extras"]
-    return {n: scale for n, v in zip(names, extras.T, strict=True) if (scale := Scale.of(v))}
+    return {
+        n: scale
+        for n, v in zip(names, extras.T, strict=True)
+        if n != LATER_RETURN and (scale := Scale.of(v))
+    }
 
 
 def _compare(scene: Scene, name: str, found: Scale, expected: Scale, reference: str) -> None:

@@ -44,6 +44,7 @@ FIELDS = {
     "colors": Field(np.uint8, (3,), Voxels.rounded_mean, default=0),
     "extras": Field(np.float32, ("E",), Voxels.mean),  # NaN where unknown
     "labels": Field(np.int16, (), Voxels.majority, np.int32, default=UNLABELLED),
+    "heights": Field(np.float32, (), Voxels.mean),  # metres. It is made from the grid.
     # These two are made from the labels.
     "edge_classes": Field(bool, ("K",), Voxels.majority_of_bits, bool),
     "is_edge": Field(bool, (), Voxels.majority_of_bits, bool),
@@ -67,9 +68,11 @@ def with_defaults(given: Mapping[str, np.ndarray | None], count: int) -> Fields:
     return fields
 
 
-def subsample(fields: Fields, size: float, unlabelled_points_vote: bool = True) -> Fields:
+def subsample(
+    fields: Fields, size: float, unlabelled_points_vote: bool = True, layers: int = 1
+) -> Fields:
     """The barycentres of the voxels of `points`, with each declared field reduced to them."""
-    voxels = Voxels(fields["points"], fields["labels"], size, unlabelled_points_vote)
+    voxels = Voxels(fields["points"], fields["labels"], size, unlabelled_points_vote, layers)
     reduced = {
         name: FIELDS[name].reduce(voxels, fields[name]).astype(FIELDS[name].dtype, copy=False)
         for name in declared(fields)

@@ -1,17 +1,21 @@
 """From full-resolution points to the grid that the network sees."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 from jsenet import ops
 from jsenet.data import tiles
+from jsenet.data.cells import cells_of
+from jsenet.data.classes import UNLABELLED
 from jsenet.data.fields import declared, packed, subsample
-from jsenet.data.floors import find_floors
-from jsenet.data.scene import CELL_VOXELS
-from jsenet.data.tiles import Fields
+from jsenet.data.height.local import BASES, scene_planes, tile_heights
+from jsenet.data.height.storeys import find_floors, heights
+from jsenet.data.tiles import Fields, Tiles, TileWriter
 from jsenet.settings.config import Config
 
 
@@ -22,10 +26,19 @@ class TileSettings(NamedTuple):
     edge_radius: float
     num_classes: int
     full_resolution: bool = False  # The grid holds the original points, and a mesh's vertices.
+    height: str = "storeys"
+    voxel_layers: int = 1
 
     @classmethod
     def of(cls, config: Config, num_classes: int) -> "TileSettings":
-        return cls(config.grid_size, config.edge_radius, num_classes, config.full_resolution)
+        return cls(
+            config.grid_size,
+            config.edge_radius,
+            num_classes,
+            config.full_resolution,
+            config.height,
+            config.voxel_layers,
+        )
 
 
 def with_edges(fields: Fields, settings: TileSettings) -> Fields:
@@ -66,12 +79,34 @@ def write_grid(
                 if settings.full_resolution:
                     fields = {name: fields[name] for name in ("points", "rows", *declared(fields))}
                 else:
-                    fields = subsample(fields, grid_size, unlabelled_points_vote)
+                    fields = subsample(
+                        fields, grid_size, unlabelled_points_vote, settings.voxel_layers
+                    )
                 grid.append(tile, packed(fields))
-                points = fields["points"]
-                coarse = ops.grid_subsample(points, [len(points)], CELL_VOXELS * grid_size)
-                counts = np.bincount(coarse.voxels).astype(np.int32)
-                cells.append(tile, {"points": coarse.points.numpy(), "counts": counts})
-                z.append(points[:, 2].copy())
+                cells.append(tile, _cells(fields, grid_size))
+                z.append(fields["points"][:, 2].copy())
         floors = find_floors(np.concatenate(z), grid_size) if floor is None else [floor]
-        grid.file.attrs.update(facts, floors=floors)
+        grid.file.attrs.update(facts, floors=floors, voxel_layers=settings.voxel_layers)
+        _add_heights(grid, Tiles(folder / "cells.h5"), settings.height, np.array(floors))
+
+
+def _cells(fields: Fields, grid_size: float) -> Fields:
+    """The `Cells` of a tile's grid points, and as `labels` that of any one point in each."""
+    cells, cell_of = cells_of(tf.constant(fields["points"]), grid_size)
+    labels = np.full(len(cells.points), UNLABELLED, fields["labels"].dtype)
+    has_class = fields["labels"] >= 0
+    labels[cell_of.numpy()[has_class]] = fields["labels"][has_class]
+    return {name: values.numpy() for name, values in cells._asdict().items()} | {"labels": labels}
+
+
+def _add_heights(grid: TileWriter, cells: Tiles, height: str, floors: np.ndarray) -> None:
+    grid.flush()
+    points = grid.file["points"]
+    stored = grid.file.create_dataset("heights", (len(points),), np.float32)
+    planes = scene_planes(cells, BASES[height]) if height in BASES else None
+    for rows, of_cells in zip(pairwise(grid.starts), pairwise(cells.starts), strict=True):
+        inside = points[slice(*rows)]
+        if planes is None:
+            stored[slice(*rows)] = heights(inside, floors)
+        else:
+            stored[slice(*rows)] = tile_heights(inside, cells.grid_size, planes[slice(*of_cells)])

@@ -70,11 +70,10 @@ def prepare_scans(data: Dataset, scans: Sequence[Scan], config: Config) -> list[
 
 
 def _folder(scan: Scan, settings: TileSettings, cache_dir: Path) -> Path:
-    *sizes, is_full = settings
     key = files.fingerprint(
-        [tiles.VERSION, list(FIELDS), sizes, scan.recipe, scan.floor], scan.sources
+        [tiles.VERSION, list(FIELDS), settings, scan.recipe, scan.floor], scan.sources
     )
-    return cache_dir / "tiles" / f"{Path(scan.name).name[:50]}-{key}{'-full' * is_full}"
+    return cache_dir / "tiles" / f"{Path(scan.name).name[:50]}-{key}"
 
 
 class _Builder:
@@ -86,6 +85,7 @@ class _Builder:
         self.scan, self.settings, self.folder, self.advance = scan, settings, folder, advance
         self.origin: np.ndarray | None = None
         self.facts: dict[str, Any] = {"parts": len(scan.parts)}
+        self.facts["frame"] = np.eye(3) if scan.frame is None else scan.frame
         self.surface: Fields | None = None
 
     def build(self) -> None:

@@ -8,8 +8,6 @@ import numpy as np
 
 from jsenet.data.tiles import Fields, Tiles, concatenate, tile_box, tile_of
 
-CELL_VOXELS = 4  # The width of the coarse cells on which spheres are planned.
-
 
 def part_path(folder: Path, number: int) -> Path:
     return folder / f"part_{number:05d}.h5"
@@ -55,6 +53,7 @@ class Scene:
         self.folder = folder
         self.grid = Tiles(folder / "grid.h5")  # the points that the network sees
         self.origin: np.ndarray = self.grid.attributes["origin"]  # (3,) float64
+        self.frame: np.ndarray = self.grid.attributes["frame"]  # (3, 3): see `Scan`
         self.floors: np.ndarray = self.grid.attributes["floors"]  # z of each, from the origin
         self.points = int(self.grid.attributes["points"])  # at full resolution
         self.class_points: np.ndarray = self.grid.attributes["class_points"]  # (K,) of those
@@ -72,5 +71,5 @@ class Scene:
         return Parts(Tiles(part_path(self.folder, number)) for number in range(count))
 
     def cells(self) -> Fields:
-        """The coarse cells: their `points` (M, 3) and the `counts` (M,) of grid points in them."""
-        return Tiles(self.folder / "cells.h5").read(["points", "counts"])
+        """The coarse cells: `points` (M, 3), `counts` (M,) of grid points, and `labels` (M,)."""
+        return Tiles(self.folder / "cells.h5").read(["points", "counts", "labels"])

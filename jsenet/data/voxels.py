@@ -14,17 +14,28 @@ def mean_of_known(values: tf.Tensor, grid: Subsampled) -> tf.Tensor:
     return ops.voxel_mean(tf.where(known, values, 0), grid) / ops.voxel_mean(known, grid)
 
 
+def stretch(layers: int) -> np.ndarray:
+    """(3,) factors under which a layer of a voxel is a cube. Powers of two round nothing."""
+    return np.array([1, 1, layers], np.float32)
+
+
 class Voxels:
     """The occupied voxels of `points` (N, 3). Each method turns N rows into M, one a voxel.
 
     Unless `unlabelled_points_vote`, majorities are among the points that have `labels` (N,).
+    Each of a voxel's `layers` in z counts as a voxel.
     """
 
     def __init__(
-        self, points: np.ndarray, labels: np.ndarray, size: float, unlabelled_points_vote: bool
+        self,
+        points: np.ndarray,
+        labels: np.ndarray,
+        size: float,
+        unlabelled_points_vote: bool,
+        layers: int = 1,
     ) -> None:
-        self._grid = ops.grid_subsample(points, [len(points)], size)
-        self.points: np.ndarray = self._grid.points.numpy()  # (M, 3) float32: the barycentres
+        self._grid = ops.grid_subsample(points * stretch(layers), [len(points)], size)
+        self.points: np.ndarray = self._grid.points.numpy() / stretch(layers)  # the barycentres
         self._indices = indices = self._grid.voxels.numpy()
         self._voters = (labels != UNLABELLED) | unlabelled_points_vote
         if not unlabelled_points_vote:  # A voxel without any label stays unlabelled.

@@ -61,10 +61,13 @@ def evaluate(
     check_votes(votes, windows)
     model, share, scoring = as_model(model), Shard.parse(shard), scoring.lower()
     data = model.record.open_dataset(dataset, data_dir, cache_dir)
+    data.judge = model.judge_of
     config = _config_on(data, model, votes)
     _require_scoring(model, scoring)
     split, scans = _find_split(data, split, config)
     match_classes(model.classes, data.classes)
+    for note in data.reading_notes(split):
+        _log.info("%s", note)
     ops.backend()
     scenes = prepare_scans(data, share.of(scans), config)
     require_as_trained(scenes, config.extra_features, model.feature_scales)

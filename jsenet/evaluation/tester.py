@@ -115,13 +115,17 @@ class Tester:
 
     def _write(self, scene: Scene, nearest: Nearest, votes: Votes, path: Path) -> None:
         position = np.float64 if scene.origin.any() else np.float32
+        to_file = np.linalg.inv(scene.frame)
 
         def records(part: Tiles, on_grid: np.ndarray) -> np.ndarray:
             fields = part.read(["points", "colors", "labels", "rows"])
             rows, labels = fields["rows"], self._model_labels(fields["labels"])
             points = np.full((len(on_grid), 3), np.nan, position)
             colors, truth = np.zeros(points.shape, np.uint8), np.full(len(points), -1, np.int32)
-            points[rows], colors[rows] = fields["points"] + scene.origin, fields["colors"]
+            points[rows], colors[rows] = (
+                (fields["points"] + scene.origin) @ to_file,
+                fields["colors"],
+            )
             truth[rows] = np.where(labels >= 0, self.ids[labels.clip(0)], -1)
             columns = dict(
                 zip([*"xyz", "red", "green", "blue"], [*points.T, *colors.T], strict=True)

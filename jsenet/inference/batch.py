@@ -86,6 +86,7 @@ class Labeller:
 
         source = self._open(job.input)
         self.options.check_file(source.file, self.model)
+        source = self.model.upright(source)
         scan = borders.add_to(self.model.scan_of(source), source)
         with self.model.voting(scan, self.votes) as (nearest, votes):
             labelled = LabelledFile(source, self.model, nearest, votes, self.options)

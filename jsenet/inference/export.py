@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.data.crops import INPUTS
-from jsenet.data.floors import heights
+from jsenet.data.height.storeys import heights
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources.demo import generate_room
 from jsenet.data.spheres.features import sphere_features
@@ -49,14 +49,15 @@ def _as_predict_sees(model: Model, raw: dict[str, np.ndarray]) -> tuple[Fields, 
     """The room's whole grid as one crop, and each point's row in it."""
     config = model.config
     fields = dict(zip(config.extra_features, raw.get("fields", np.empty(0)).T, strict=True))
-    scan = model.source_of(file_of_arrays(raw["points"], raw["colors"], fields))
+    scan = model.upright(model.source_of(file_of_arrays(raw["points"], raw["colors"], fields), "m"))
     with files.scratch_folder() as folder:
         settings = TileSettings.of(config, len(model.classes))
         (scene,) = prepare([scan.scan(config.grid_size)], settings, folder)
-        grid = scene.grid.read(["points", "colors", *["extras"] * bool(fields)])
+        grid = scene.grid.read(["points", "colors", "heights", *["extras"] * bool(fields)])
         rows = Nearest(scene).rows
     points = grid["points"]
-    features = sphere_features(grid["colors"] / 255, heights(points, scene.floors[:1]), config)
+    above = heights(points, scene.floors[:1]) if config.height == "storeys" else grid["heights"]
+    features = sphere_features(grid["colors"] / 255, above, config)
     columns = np.column_stack([*features, grid.get("extras", points[:, :0])])
     lengths = np.array([len(points)], np.int32)
     return {"points": points, "features": columns.astype(np.float32), "lengths": lengths}, rows

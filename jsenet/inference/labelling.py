@@ -139,6 +139,7 @@ class LabelledFile:
             no_data={self._renamed.get(name, name): value for name, value in no_data.items()},
             classes=self.model.classes.by_id(),
             job=job,
+            up="y" if self.source.frame[:, 2].argmax() == 1 else self.source.metadata.up,
         )
         write_points(path, count, chunks, self.file, metadata, self._descriptions)
 

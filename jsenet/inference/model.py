@@ -10,20 +10,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 from numpy.typing import ArrayLike
 from tensorflow.types.experimental import TensorLike
 
 from jsenet.data.feature_scales import Scale, require_as_trained
+from jsenet.data.normal_form.up import Judge, best, judged
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.sources import Scan
+from jsenet.data.sources.examining import examine, summary
 from jsenet.data.sources.file import FileSource
+from jsenet.inference.one_pass import confidence_judge, room_results
 from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.voting import Votes, check_votes, vote
 from jsenet.io import Metadata, PointFile, open_points
 from jsenet.io.records import records_of
 from jsenet.layers.base import Tensors
 from jsenet.models.network import Network
-from jsenet.models.registry import cover_of
+from jsenet.models.registry import cover_of, family_of
 from jsenet.ops.shapes import Shapes
 from jsenet.runs.loading import read_model
 from jsenet.runs.record import ModelRecord
@@ -49,6 +53,14 @@ class Prediction:
     edge_scores: np.ndarray | None  # (N, K) float32, in 0..2
 
 
+class _Arrays(PointFile):
+    """They should be in metres, but nothing says that they are."""
+
+    @property
+    def states_units(self) -> bool:
+        return False
+
+
 def file_of_arrays(
     points: ArrayLike, colors: ArrayLike | None, fields: Mapping[str, ArrayLike] | None
 ) -> PointFile:
@@ -64,7 +76,7 @@ def file_of_arrays(
         if np.shape(values) != (len(points),):
             raise InputError(f"the field '{name}' must have shape (N,), not {np.shape(values)}")
         columns[name] = np.asarray(values)
-    return PointFile(Path("points"), records_of(columns), Metadata(units=(1, 1)))
+    return _Arrays(Path("points"), records_of(columns), Metadata(units=(1, 1)))
 
 
 class Model:
@@ -143,13 +155,13 @@ class Model:
         """Labels a whole scan.
 
         Args:
-            points: (N, 3), metres, z up, anywhere; or the path of a point cloud file, which has
+            points: (N, 3), metres, anywhere; or the path of a point cloud file, which has
                 its own colours and fields.
             colors: (N, 3), in 0..1, 0..255 or 0..65535.
             votes: labels by voting, with so many crops on each point at the least.
             fields: (N,) values for each of the model's `extra_features`, by name.
             units: "m", "cm", "mm", "in", "ft" or "us-ft". It overrules what a file states.
-            up: "z" or "y", likewise.
+            up: "z" or "y". By default it is found from the points.
             windows: labels by large windows. Without either, it is as the setting `windows` says.
         """
         if not isinstance(points, str | os.PathLike):
@@ -158,7 +170,7 @@ class Model:
             file = open_points(Path(points).expanduser())
         else:
             raise InputError(f"{points}: a file has its own colors and fields")
-        scan = self.scan_of(self.source_of(file, units, up))
+        scan = self.scan_of(self.upright(self.source_of(file, units, up)))
         with self.voting(scan, self.choose_votes(votes, windows)) as (nearest, results):
             outputs = results_at(results, nearest.rows[: file.count])
         labels = summarise(outputs, np.array(self.classes.ids)).get("label")
@@ -179,6 +191,28 @@ class Model:
         learnt = self.classes.ids if self.record.learnt_classification else ()
         return FileSource(file, self.config.extra_features, units, up, learnt)
 
+    @property
+    def can_judge(self) -> bool:
+        """Whether its confidence can tell which way is up in a room."""
+        has_classes = "class_probabilities" in self.network.results
+        takes_rooms = family_of(self.config.model).croppers[self.config.crops].windows is not None
+        return has_classes and takes_rooms and not self.config.is_for_landscapes
+
+    def judge_of(self, points: np.ndarray, colors: np.ndarray) -> Judge | None:
+        """For a `Sample` of a scan."""
+        if not self.can_judge:
+            return None
+        results = functools.partial(room_results, self.config, self._forward)
+        return confidence_judge(self.config, results, tf.constant(points), tf.constant(colors))
+
+    def upright(self, source: FileSource) -> FileSource:
+        """A file with z up. It is refused if it states no units and cannot be in metres."""
+        source.require_plausible_scale(self.config.grid_size)
+        close, sample = examine(source, self.config.is_for_landscapes)
+        if sample and len(close.scores) > 1:
+            close = judged(close, self.judge_of(sample.points, sample.colors))
+        return source.turned(best(close))
+
     def choose_votes(self, votes: int | None, windows: bool) -> int | None:
         """The votes to label a scan with, or None for windows."""
         check_votes(votes, windows)
@@ -187,11 +221,11 @@ class Model:
     def scan_of(self, source: FileSource) -> Scan:
         """Refuses a file that this model cannot label."""
         file = source.file
-        source.require_plausible_scale(self.config.grid_size)
         if self.config.use_color and not source.has_color and file.count:
             if not self.config.color_dropout:
                 raise InputError(f"{file.path}: it has no colour, which this model needs")
             _log.warning("%s has no colour; labelling it by shape alone", file.path)
+        _log.info("%s: %s", file.path, summary(source))
         return source.scan(self.config.grid_size)
 
     @contextmanager

@@ -5,6 +5,7 @@ import numpy as np
 from jsenet import ops
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields, concatenate, tile_box
+from jsenet.data.voxels import stretch
 from jsenet.inference.voting import Votes
 from jsenet.utils.progress import delayed_progress
 from jsenet.utils.threads import mapped
@@ -38,6 +39,7 @@ class Nearest:
     def __init__(self, scene: Scene) -> None:
         self.parts = parts = scene.parts()
         reach = _REACH * scene.grid.grid_size
+        factors = stretch(scene.grid.attributes["voxel_layers"])
         self._starts = np.cumsum([0, *(part.attributes["rows"] for part in parts)])
         self.rows = np.full(self._starts[-1], -1, np.int32)
         self.by_part = np.split(self.rows, self._starts[1:-1])
@@ -47,7 +49,7 @@ class Nearest:
             fields = parts.inside(tile, ["rows"])
             points, (low, high) = fields["points"], tile_box(tile, scene.grid.grid_size)
             grid = scene.grid.read_box([], low - reach, high + reach)
-            supports = grid["points"]
+            points, supports = points * factors, grid["points"] * factors
             table = ops.radius_neighbors(points, [len(points)], supports, [len(supports)], reach, 1)
             targets = self._starts[fields["part"]] + fields["rows"]
             self.rows[targets] = grid["index"][table.numpy()[:, 0]]

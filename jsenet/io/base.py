@@ -67,6 +67,10 @@ class PointFile:
             if self.dtype[name].kind not in "iuf":
                 raise InputError(f"{path}: the field '{name}' must hold one number for each point")
 
+    @property
+    def states_units(self) -> bool:
+        return self.metadata.units is not None
+
     def read(self, begin: int, end: int) -> np.ndarray:
         return self._records[begin:end]
 

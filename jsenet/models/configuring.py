@@ -58,7 +58,8 @@ def configure(
     ):
         name = given.preset or data.preset
         preset = _preset(model.lower(), name, data)
-        chosen = kept | preset | data.preset_changes(name) | data.settings | (inherited or {})
+        changes = data.preset_changes(name, registry.parse_config(preset | {"model": model}))
+        chosen = kept | preset | changes | data.settings | (inherited or {})
     config = registry.parse_config(chosen | given.settings, given.origin or data.name)
     if unused := sorted(given.settings.keys() - type(config).model_fields.keys()):
         _log.warning("The model %s has no use for %s", config.model, ", ".join(unused))

@@ -21,7 +21,7 @@ def _density(scene: Scene) -> Density:
 
 
 def label_notes(data: Dataset, splits: Iterable[str]) -> list[str]:
-    """Where the labels come from, and which ids are one class."""
+    """Where the labels come from, how the files are read, and which ids are one class."""
     notes = []
     for split in splits:
         counts = [
@@ -29,6 +29,7 @@ def label_notes(data: Dataset, splits: Iterable[str]) -> list[str]:
             for field, count in data.label_fields(split).items()
         ]
         notes += [f"Labels of the files in {split}: {', '.join(counts)}."] * bool(counts)
+        notes += data.reading_notes(split)
     names = dict(zip(data.classes.ids, data.classes.names, strict=True))
     for ids in data.merged_ids():
         listed = ", ".join(map(str, ids))

@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from jsenet.data.classes import MOST_CLASSES
+from jsenet.data.normal_form.up import best
+from jsenet.data.sources.examining import examine
 from jsenet.data.sources.file import FileSource
+from jsenet.data.survey import Density
 from jsenet.io import PointFile
 from jsenet.io.records import find
 from jsenet.report.pages import write_page
@@ -59,7 +62,10 @@ def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str 
     records = _thinned(file)
     if not len(records):
         raise InputError(f"{file.path}: there are no points in it")
-    cloud = FileSource(file, up=up).cloud(records)
+    source = FileSource(PointFile(file.path, records, file.metadata), up=up)
+    is_landscape = Density.of(source.cloud(records).points).is_landscape(has_returns=False)
+    rotation = best(examine(source, is_landscape, advice=None).directions)
+    cloud = FileSource(file, up=up).turned(rotation).cloud(records)
     low, high = np.percentile(cloud.points, [0.1, 99.9], axis=0, method="nearest")
     arrays = {
         "positions": ((cloud.points - (low + high) / 2) / ((high - low).max() or 1)).astype("<f4")

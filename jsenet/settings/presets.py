@@ -5,6 +5,7 @@ from jsenet.settings.config import Settings
 DEFAULT_VOTES = 3  # the fewest that come within half a point of mIoU of many; see docs/results.md
 
 QUICK: Settings = {
+    "height": "floor",
     "standardize": True,
     "steps_per_epoch": 50,
     "optimizer": "muon",

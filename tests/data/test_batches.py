@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.data.crops import augment
+from jsenet.data.augmentation import augment
 from jsenet.data.fields import FIELDS, Field
 from jsenet.data.randomness import Purpose
-from jsenet.data.sources.demo import generate_room
+from jsenet.data.sources.demo import CLASSES, generate_room
 from jsenet.data.spheres.calibration import point_budget
 from jsenet.data.spheres.cropper import SphereCropper
 from jsenet.data.spheres.sampler import SphereSampler
@@ -117,3 +117,27 @@ def test_a_field_that_is_declared_and_supplied_reaches_the_batches(tmp_path, mon
     points = scene.grid.read(["points"])["points"][batch["index"]]
     assert_allclose(batch["position"], points, atol=1e-5)
     assert_array_equal(batch["is_high"], points[:, 2] > 1.6)
+
+
+def test_balance_brings_more_spheres_to_a_rare_class(scenes):
+    def share_of_chairs(balance):
+        sampler, rng = SphereSampler(scenes, 0.8, 0, balance), np.random.default_rng(0)
+        spheres = [sampler.next_batch(0)[0] for _ in range(500)]
+        cropper = SphereCropper(scenes, CONFIG.updated({"sphere_radius": 0.8}))
+        return np.mean(cropper.batch(spheres, rng)["labels"] == CLASSES.names.index("chair"))
+
+    assert share_of_chairs(1) > 1.3 * share_of_chairs(0)
+
+
+def test_another_scanner_changes_training_crops_alone_and_keeps_their_labels(scenes):
+    config = CONFIG.updated({"vary_scanner": True})
+    spheres = [s for s in SphereSampler(scenes, 1.2, 0).next_batch(10**5) if s.scene == 0]
+    plain, voted, varied = (
+        SphereCropper(scenes, c, training=training).batch(spheres, np.random.default_rng(0))
+        for c, training in ((CONFIG, False), (config, False), (config, True))
+    )
+    assert_array_equal(voted["points"], plain["points"])
+    assert 0.5 < len(varied["points"]) / len(plain["points"]) < 0.95
+    grid = scenes[0].grid.read(["labels", "heights"])
+    assert_array_equal(varied["labels"], grid["labels"][varied["index"]])
+    assert_allclose(varied["features"][:, 4], grid["heights"][varied["index"]], rtol=0.2, atol=0.1)

@@ -38,7 +38,7 @@ def test_the_description_names_and_ignores(tmp_path):
     data, cloud = read_first(tmp_path)
     assert (data.classes.names, data.settings) == (
         ("a", "b"),
-        {"edge_radius": 0.1, "extra_features": ()},
+        {"edge_radius": 0.1},
     )
     assert_array_equal(cloud.labels, [1, 0, -1, 0])
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jsenet
 from jsenet.cli import main
-from jsenet.data.floors import find_floors
+from jsenet.data.height.storeys import find_floors
 from jsenet.data.sources.demo import generate_room
-from jsenet.inference import room as room_module
+from jsenet.inference import one_pass
 from jsenet.inference.export import export
 from tests.support import ROOM_IDS, ROOT, seeds
 
@@ -68,6 +68,18 @@ def test_an_export_loads_as_its_run_and_tells_no_paths(exported, model, rooms):
     assert str(rooms) not in asset
 
 
+def test_the_room_signature_finds_up_and_a_split_level(exported):
+    room, serve = generate_room(7, density=150), tf.saved_model.load(str(exported))
+    points = np.r_[room.points, room.points + np.array([7, 0, -1.2])]
+    level, y_up = (
+        serve.signatures["room"](points=p, colors=np.r_[room.colors, room.colors])["labels"].numpy()
+        for p in (points, points[:, [0, 2, 1]] * (1, 1, -1))
+    )
+    assert_array_equal(y_up, level)
+    upper, lower = np.mean(level.reshape(2, -1) == ROOM_IDS[room.labels], axis=1)
+    assert min(upper, lower) > max(0.6, upper - 0.05, lower - 0.05)
+
+
 def test_native_keeps_the_fast_ops(exported, tmp_path, cli, refused):
     tested = ROOT / "tests" / "stored" / "v1" / "run"
     cli("export", "--run_dir", tested, "--output", tmp_path / "fast", "--native")
@@ -85,14 +97,14 @@ def test_the_graph_finds_the_floor_that_predict_finds(seed, grid_size, has_floor
     z = np.concatenate([*levels, rng.uniform(0, 2.7, 4000), rng.uniform(-3, 0, strays)]).astype(
         "f4"
     )
-    found = room_module._floor(tf.constant(z), grid_size)
+    found = one_pass._floor(tf.constant(z), grid_size)
     assert float(found) == pytest.approx(find_floors(z, grid_size)[0], abs=1e-6)
 
 
 def test_a_room_that_is_prepared_otherwise_than_by_predict_is_refused(
     tiny_run, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(room_module, "ORIGIN_SHIFT", 0.3)
+    monkeypatch.setattr(one_pass, "ORIGIN_SHIFT", 0.3)
     with pytest.raises(jsenet.InputError, match="differs from the run"):
         export(tiny_run, tmp_path / "export", native=True)
     assert not list(tmp_path.iterdir())

@@ -67,6 +67,24 @@ def test_an_upper_storey_is_labelled_as_well_as_the_ground_floor(model, expected
     assert np.mean(labels[len(POINTS) :] == TRUTH) > np.mean(expected.labels == TRUTH) - 0.05
 
 
+def test_a_scan_with_y_up_gets_the_same_labels_and_stays_in_its_frame(predict, expected, tmp_path):
+    y_up = POINTS[:, [0, 2, 1]] * (1, 1, -1)
+    scan = write_ply(tmp_path / "phone.ply", **xyz(y_up), **rgb(COLORS))
+    printed = predict(scan, "--output", tmp_path / "out.ply").err
+    assert f"{scan}: taken to be in m, with y up\n" in printed
+    written = read_ply(tmp_path / "out.ply")
+    assert_array_equal(written["label"], expected.labels)
+    assert_array_equal(written["y"], y_up[:, 1])
+    assert open_points(tmp_path / "out.ply").metadata.up == "y"
+
+
+def test_arrays_in_feet_are_stopped(model, expected):
+    with pytest.raises(InputError, match="looks like rooms in ft"):
+        model.predict(POINTS / 0.3048, COLORS)
+    labels = model.predict(POINTS / 0.3048, COLORS, units="ft").labels
+    assert np.mean(labels == expected.labels) > 0.99
+
+
 def test_odd_points_keep_their_rows(model):
     odd = [[np.nan, 0, 0], [0, np.inf, 0], [40, 40, 40], [1e7, 0, 0], POINTS[0]]
     result = model.predict(np.r_[odd, POINTS[:2000]], COLORS[:2005])

@@ -1,6 +1,5 @@
 """Data that is nothing like S3DIS trains, or is refused with advice."""
 
-import json
 import re
 
 import numpy as np
@@ -10,6 +9,7 @@ import jsenet
 from jsenet.data.sources.demo import generate_room
 from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run
+from tests.data.scenery import GROUND, TREE, landscape
 from tests.support import read_log, read_ply, rgb, settings, write_ply, xyz
 
 RNG = np.random.default_rng(0)
@@ -96,18 +96,29 @@ def test_two_classes_are_learnt_from_an_extra_field(command, tmp_path, cli, refu
         assert line.startswith(f"jsenet: {other}: its 'intensity' is about 118,")
 
 
-def test_aerial_data_is_refused_with_settings_that_train(command, tmp_path, cli, refused):
-    ground = RNG.uniform(0, 60, (36_000, 2))
-    is_roof = (ground // 10 % 2 == 1).all(axis=1)
-    points = np.c_[ground + 5e5, 300 + 6 * is_roof + 0.1 * ground[:, 0]]
-    labels = np.where(is_roof, 6, 2).astype("u1")
+def test_aerial_data_trains_with_no_option_and_its_export_finds_the_ground(command, tmp_path, cli):
+    points, _, labels = landscape(lambda x, y: 0.2 * x)
+    returns = {"return_number": np.ones_like(labels), "number_of_returns": (labels == TREE) + 1}
+    returns["number_of_returns"] = returns["number_of_returns"].astype("u1")
+    tile = tmp_path / "data" / "train" / "tile.ply"
+    write_ply(tile, **xyz(points + 5e5), **returns, classification=labels)
+
+    cli(*command("train", *settings("model=tiny width=16 steps=150 learning_rate=0.03")))
+
+    model = jsenet.load(tmp_path / "run")
+    config = model.config
+    assert (config.grid_size, config.sphere_radius, config.edge_radius) == (0.5, 25, 0.6)
+    assert (config.height, config.extra_features) == ("ground", ("later_return",))
+    other, _, truth = landscape(lambda x, y: -0.3 * y, seed=1)
+    is_ground = model.predict(other).labels == GROUND  # It has no returns.
+    assert np.mean(is_ground == (truth == GROUND)) > 0.95
+    assert np.mean(model.predict(tile).labels == labels) > 0.9
+    assert jsenet.export(model, tmp_path / "export", native=True) < 1e-4
+
+
+def test_the_papers_preset_refuses_aerial_data_with_settings_that_suit(command, tmp_path, refused):
+    points, _, labels = landscape()
     write_ply(tmp_path / "data" / "train" / "tile.ply", **xyz(points), classification=labels)
-
-    advice = refused(*command("train")).partition(" add ")[2]
-
-    assert advice == "--set grid_size=0.4 --set sphere_radius=11 --set edge_radius=0.5"
-    assert advice in refused(*command("prepare"))
+    advice = refused(*command("train", "--preset", "paper")).partition(" add ")[2]
+    assert advice == "--set grid_size=0.5 --set sphere_radius=25 --set edge_radius=0.6"
     assert not list(tmp_path.glob("tiles/*"))
-    cli(*command("train", *advice.split()))
-    assert_trained(tmp_path / "run")
-    assert json.loads((tmp_path / "run" / "run.json").read_text())["neighbor_limits"][0] > 10

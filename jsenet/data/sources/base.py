@@ -11,10 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsenet.data.classes import Classes
+from jsenet.data.normal_form.up import Judge
 from jsenet.settings.config import Config
 from jsenet.utils.errors import InputError
 
 SPLITS = ("train", "val", "test")
+
+# From points (N, 3) in metres and their colours, to a judge of the rotations that may put z up.
+RoomJudge = Callable[[np.ndarray, np.ndarray], Judge | None]
 
 
 class Cloud(NamedTuple):
@@ -38,6 +42,7 @@ class Scan:
     is_mesh: bool = False  # Its one part has `triangles`.
     anchored: bool = False  # Its grid moves with its points, and is not fixed in their coordinates.
     unlabelled_points_vote: bool = True  # They can win a voxel's label, as in the original.
+    frame: np.ndarray | None = None  # (3, 3): its points are its file's times this, if they differ
 
     @property
     def title(self) -> str:
@@ -58,14 +63,15 @@ class Dataset(ABC):
 
     def __init__(self, cache_dir: Path) -> None:
         self.cache_dir = cache_dir  # where its tiles go
+        self.judge: RoomJudge | None = None  # A model may settle which way is up in a close call.
 
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that this data needs, whatever the preset."""
         return {}
 
-    def preset_changes(self, preset: str) -> dict[str, Any]:
-        """Where a preset differs on this data."""
+    def preset_changes(self, preset: str, config: Config) -> dict[str, Any]:
+        """Where a preset differs on this data. The `config` is what it is on any other."""
         return {}
 
     def check(self, config: Config) -> None:
@@ -79,6 +85,10 @@ class Dataset(ABC):
     def label_fields(self, split: str) -> Counter[str | None]:
         """How many of a user's files have their labels in each field, and under None have none."""
         return Counter()
+
+    def reading_notes(self, split: str) -> list[str]:
+        """What was worked out about its files."""
+        return []
 
     def merged_ids(self) -> list[list[int]]:
         """The ids of each class that has several. The first is the one in `classes`."""

@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jsenet.data import tiles
 from jsenet.data.sources.base import Cloud, Scan
 from jsenet.data.survey import neighbor_distance
 from jsenet.io import Metadata, PointFile
 from jsenet.io.base import CHUNK_ROWS, in_degrees
-from jsenet.io.records import find
+from jsenet.io.records import find, numeric_fields, plain_name
 from jsenet.io.surface import Patch, colors_near, nearest_rows
 from jsenet.io.units import METRES
+from jsenet.settings.config import LATER_RETURN
 from jsenet.utils.errors import InputError
 
 UNITS = ("m", "cm", "mm", "in", "ft", "us-ft")
@@ -22,21 +24,34 @@ UNITS = ("m", "cm", "mm", "in", "ft", "us-ft")
 _SAMPLES_PER_VOXEL = 8  # of a mesh's surface. With fewer, some voxels would stay empty.
 _MOST_SAMPLES = 200_000_000
 _CHECKED_POINTS = 4000
-_GIVE_UNITS = "Say what it is measured in with --units m, cm, mm or ft"
+GIVE_UNITS = "Say what it is measured in with --units m, cm, mm or ft"
 
 
-def extra_fields(file: PointFile, names: Sequence[str]) -> list[str]:
-    """The file's own spelling of the fields that are to be features."""
-    fields = []
-    for name in names:
-        found = find(file.dtype, [name, f"scalar_{name}"])
-        if not found or file.dtype[found[0]].kind not in "biuf":
-            raise InputError(
-                f"{file.path}: the feature '{name}' needs a field with one number for each point, "
-                f"and there is none among {', '.join(file.dtype.names or ())}"
-            )
-        fields.append(found[0])
-    return fields
+def _feature_field(file: PointFile, name: str) -> str | None:
+    """The file's own spelling. `LATER_RETURN` needs no field."""
+    found = find(file.dtype, [name, f"scalar_{name}"])
+    if found and file.dtype[found[0]].kind in "biuf":
+        return found[0]
+    if name == LATER_RETURN:
+        return None
+    raise InputError(
+        f"{file.path}: the feature '{name}' needs a field with one number for each point, "
+        f"and there is none among {', '.join(file.dtype.names or ())}"
+    )
+
+
+def extra_fields(file: PointFile, names: Sequence[str]) -> list[str | None]:
+    return [_feature_field(file, name) for name in names]
+
+
+def later_returns(file: PointFile, records: np.ndarray) -> np.ndarray:
+    """(N,): 1 where the same pulse has a later return, else 0. NaN if no pulse has two."""
+    fields = {plain_name(name): name for name in numeric_fields(file.dtype)}
+    if {"returnnumber", "numberofreturns"} <= fields.keys():
+        number, count = records[fields["returnnumber"]], records[fields["numberofreturns"]]
+        if (count > 1).any():
+            return (number < count).astype(np.float32)
+    return np.full(len(records), np.nan, np.float32)
 
 
 @dataclass(frozen=True)
@@ -47,8 +62,9 @@ class FileSource:
         file: the open file.
         features: the names of the fields that become the field `extras`.
         units: one of `UNITS`. It overrules what the file says. Without either, it is metres.
-        up: "y" or "z". It too overrules the file. Without either, it is z.
+        up: "y" or "z". It too overrules the file. Without either, it is z, or what `rotation` says.
         class_codes: values of LAS's classification that stand for classes, and so not for noise.
+        rotation: (3, 3): it then turns the points, as `points @ rotation`, to have z up.
     """
 
     file: PointFile
@@ -56,6 +72,7 @@ class FileSource:
     units: str | None = None
     up: str | None = None
     class_codes: Sequence[int] = ()
+    rotation: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name, value, known in ("units", self.units, UNITS), ("up", self.up, ("z", "y")):
@@ -73,14 +90,27 @@ class FileSource:
         """From the file's coordinates (..., 3) to metres with z up."""
         flat, upright = self.metadata.units or (1, 1)
         points = points * (flat, flat, upright)
-        return points[..., [0, 2, 1]] * (1, -1, 1) if self.metadata.up == "y" else points
+        points = points[..., [0, 2, 1]] * (1, -1, 1) if self.metadata.up == "y" else points
+        return points if self.rotation is None else points @ self.rotation
+
+    @property
+    def frame(self) -> np.ndarray:
+        """(3, 3): `in_metres` as a matrix."""
+        return self.in_metres(np.eye(3))
+
+    def turned(self, rotation: ArrayLike) -> "FileSource":
+        rotation = np.asarray(rotation, np.float64)
+        return self if (rotation == np.eye(3)).all() else replace(self, rotation=rotation)
 
     def cloud(self, records: np.ndarray) -> Cloud:
         """A point that does not count keeps its row, at NaN."""
         file = self.file
         points = self.in_metres(file.positions(records))
         points[~file.valid(records)] = np.nan
-        columns = [file.values(records, name) for name in extra_fields(file, self.features)]
+        columns = [
+            file.values(records, name) if name else later_returns(file, records)
+            for name in extra_fields(file, self.features)
+        ]
         fields = {"extras": np.stack(columns, 1, dtype=np.float32)} if columns else {}
         return Cloud(points, file.colors(records), None, fields=fields)
 
@@ -133,7 +163,7 @@ class FileSource:
             if spacing > 10 * grid_size:
                 raise InputError(
                     f"{self.file.path}: its points lie {spacing:.3g} apart, but the model's grid "
-                    f"is {grid_size:g} m. {_GIVE_UNITS}"
+                    f"is {grid_size:g} m. {GIVE_UNITS}"
                 )
 
     def scan(self, grid_size: float) -> Scan:
@@ -165,7 +195,7 @@ class FileSource:
         if counts.sum() > _MOST_SAMPLES:
             raise InputError(
                 f"{self.file.path}: its faces cover {areas.sum():.3g} square metres, too many for "
-                f"the model's grid of {grid_size:g} m. {_GIVE_UNITS}, or split it"
+                f"the model's grid of {grid_size:g} m. {GIVE_UNITS}, or split it"
             )
         return [
             functools.partial(self._samples, patch, math.ceil(count / pieces), piece)

@@ -4,23 +4,32 @@ import functools
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import tensorflow as tf
 from pydantic import PositiveFloat, field_validator
 
 from jsenet.data import tiles
 from jsenet.data.classes import MOST_CLASSES, UNLABELLED, Classes
+from jsenet.data.normal_form import up
+from jsenet.data.normal_form.rooms import Directions
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
+from jsenet.data.sources.examining import examine, sample_of
 from jsenet.data.sources.file import UNITS, FileSource, extra_fields
 from jsenet.data.sources.labels import LABEL_FIELDS, Labels, find_labels
 from jsenet.data.survey import Density
 from jsenet.io import crs, open_points, point_files_in
-from jsenet.settings.config import Config
+from jsenet.settings.config import LATER_RETURN, Config
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import delayed_progress
 from jsenet.utils.schema import Record, read_table
+
+_GIVE_UNITS = 'Say what it is measured in with units = "m", "cm", "mm" or "ft" in dataset.toml'
+# Grass is lower than a voxel, and layers keep it apart from the ground.
+_LANDSCAPES = {"height": "ground", "voxel_layers": 4}
+_ENOUGH_FILES = 1 / 3  # `quick` takes colour or returns if this share of the files has them.
 
 
 class _Description(Record):
@@ -29,12 +38,18 @@ class _Description(Record):
     label_field: str | None = None
     features: tuple[str, ...] = ()
     units: str | None = None
+    up: Literal["z", "y"] | None = None
     grid_size: PositiveFloat | None = None
     sphere_radius: PositiveFloat | None = None
     block_size: PositiveFloat | None = None
     edge_radius: PositiveFloat | None = None
     classes: dict[int, str] = {}  # noqa: RUF012 (pydantic copies it)
     ignore: tuple[int, ...] = ()
+
+    @field_validator("up", mode="before")
+    @classmethod
+    def _in_any_case(cls, axis: Any) -> Any:
+        return axis.lower() if isinstance(axis, str) else axis
 
     @field_validator("units")
     @classmethod
@@ -49,8 +64,16 @@ class _Survey(Record):
 
     density: Density
     has_color: bool
+    has_returns: bool
     label_field: str | None
     ids: tuple[int, ...]
+    frame: list[list[float]]  # (3, 3): what the file and dataset.toml state
+    rotations: list[list[list[float]]]  # (D, 3, 3): the candidates for up after that
+    scores: list[float]  # (D,)
+
+    @property
+    def directions(self) -> Directions:
+        return Directions(tf.constant(self.rotations), tf.constant(self.scores))
 
 
 class Folder(Dataset):
@@ -64,6 +87,7 @@ class Folder(Dataset):
         toml = entries.get("dataset.toml")
         self.description = _Description.parse(read_table(toml), toml) if toml else _Description()
         self._surveys = functools.cache(self._survey_split)
+        self._rotations = functools.cache(self._choose_rotations)
 
         names = self.description.classes or {i: f"class_{i}" for i in self._used_ids()}
         # Ids that share a name are one class, under the first of them.
@@ -80,20 +104,25 @@ class Folder(Dataset):
     def settings(self) -> dict[str, Any]:
         sizes = {"grid_size", "sphere_radius", "block_size", "edge_radius"}
         settings = self.description.model_dump(include=sizes, exclude_none=True)
-        return settings | {"extra_features": self.description.features}
+        features = self.description.features
+        return settings | ({"extra_features": features} if features else {})
 
-    def preset_changes(self, preset: str) -> dict[str, Any]:
+    def preset_changes(self, preset: str, config: Config) -> dict[str, Any]:
         if not self.files["train"]:
             return {}
-        density, has_color = self._density(), any(s.has_color for s in self._surveys("train"))
-        changes: dict[str, Any] = {} if has_color else {"use_color": False}
-        if preset == "quick":
-            # Data that needs a still wider radius needs a coarser grid too, and `check` says so.
-            paper = Config()
-            changes["edge_radius"] = min(
-                max(density.edge_radius, paper.edge_radius), 10 * paper.grid_size
-            )
-        return changes
+        surveys, density = self._surveys("train"), self._density()
+        colored = np.mean([survey.has_color for survey in surveys])
+        is_enough = colored >= _ENOUGH_FILES if preset == "quick" else colored > 0
+        changes: dict[str, Any] = {} if is_enough else {"use_color": False}
+        if preset != "quick":
+            return changes
+        if has_returns := np.mean([survey.has_returns for survey in surveys]) >= _ENOUGH_FILES:
+            changes["extra_features"] = (LATER_RETURN,)
+        if density.is_landscape(bool(has_returns)):
+            return changes | density.landscape_sizes(config) | _LANDSCAPES
+        if density.is_too_sparse_for(config):
+            return changes | density.sizes(config)
+        return changes | {"edge_radius": max(density.edge_radius, config.edge_radius)}
 
     def check_fields(self, config: Config) -> None:
         labels = [self.description.label_field] if self.description.label_field else LABEL_FIELDS
@@ -118,52 +147,87 @@ class Folder(Dataset):
     def merged_ids(self) -> list[list[int]]:
         return [group for group in self._groups if len(group) > 1]
 
+    def reading_notes(self, split: str) -> list[str]:
+        pairs = zip(self._surveys(split), self._rotations(split), strict=True)
+        ups = [np.array(survey.frame) @ rotation[:, 2] for survey, rotation in pairs]
+        turned = [
+            f"{path.name} has {up.describe(direction / np.linalg.norm(direction))}"
+            for path, direction in zip(self.files[split], ups, strict=True)
+            if direction[:2].any() or direction[2] < 0
+        ]
+        more = f"; and {len(turned) - 3} more" * (len(turned) > 3)
+        return [f"Turned upright in {split}: {'; '.join(turned[:3])}{more}."] * bool(turned)
+
     def scans(self, split: str, config: Config) -> list[Scan]:
         features = config.extra_features
         recipe = [self._reading(split), self.description.ignore, self._groups, *features]
         return [
             Scan(
                 path.stem,
-                [functools.partial(self._read, path, split, features)],
+                [functools.partial(self._read, path, split, features, rotation)],
                 _sources(path),
-                recipe,
+                [recipe, rotation.tolist()],
                 unlabelled_points_vote=False,
+                frame=survey.frame @ rotation,
             )
-            for path in self.files[split]
+            for path, survey, rotation in zip(
+                self.files[split], self._surveys(split), self._rotations(split), strict=True
+            )
         ]
 
     def _reading(self, split: str) -> list[Any]:
-        """All that `_open` depends on, besides the file."""
-        description = self.description
-        return [description.label_field, description.units, sorted(description.classes), split]
+        """All that `_source` and `_labels` depend on, besides the file."""
+        stated = self.description
+        return [stated.label_field, stated.units, stated.up, sorted(stated.classes), split]
 
-    def _open(
-        self, path: Path, split: str, features: Sequence[str] = ()
-    ) -> tuple[Cloud, Labels | None]:
-        description, file = self.description, open_points(path)
-        source, records = FileSource(file, features, description.units), file.read(0, file.count)
+    def _source(self, path: Path, features: Sequence[str] = ()) -> FileSource:
+        source = FileSource(
+            open_points(path), features, self.description.units, self.description.up
+        )
         source.refuse_degrees()
+        return source
+
+    def _open(self, source: FileSource, split: str) -> tuple[Cloud, Labels | None]:
+        description, file = self.description, source.file
+        records = file.read(0, file.count)
         labels = find_labels(
             file, records, description.label_field, description.classes, required=split != "test"
         )
         return source.cloud(records), labels
 
-    def _survey_split(self, split: str) -> list[_Survey]:
-        def survey(path: Path) -> dict[str, Any]:
-            cloud, labels = self._open(path, split)
-            ids = np.unique(labels.ids[labels.ids >= 0]).tolist() if labels else []
-            return {
-                "density": Density.of(cloud.points),
-                "has_color": cloud.colors is not None,
-                "label_field": labels and labels.field,
-                "ids": ids[: MOST_CLASSES + 1],
-            }
+    def _survey(self, path: Path, split: str) -> dict[str, Any]:
+        source = self._source(path, [LATER_RETURN])
+        cloud, labels = self._open(source, split)
+        density, has_returns = Density.of(cloud.points), np.isfinite(cloud.fields["extras"]).any()
+        directions = examine(source, density.is_landscape(has_returns), _GIVE_UNITS).directions
+        ids = np.unique(labels.ids[labels.ids >= 0]).tolist() if labels else []
+        return {
+            "density": density,
+            "has_color": cloud.colors is not None,
+            "has_returns": bool(has_returns),
+            "label_field": labels and labels.field,
+            "ids": ids[: MOST_CLASSES + 1],
+            "frame": source.frame.tolist(),
+            **{name: values.numpy().tolist() for name, values in directions._asdict().items()},
+        }
 
+    def _survey_split(self, split: str) -> list[_Survey]:
         def remembered(path: Path) -> _Survey:
             key = files.fingerprint(["survey", tiles.VERSION, self._reading(split)], _sources(path))
-            return _Survey(**files.remember(self.cache_dir, key, lambda: survey(path)))
+            return _Survey(**files.remember(self.cache_dir, key, lambda: self._survey(path, split)))
 
         return [remembered(path) for path in delayed_progress(self.files[split], "Surveying")]
+
+    def _choose_rotations(self, split: str) -> list[np.ndarray]:
+        """In a close call the other files have a say, and so has any model."""
+        every = [survey.directions for survey in self._surveys(split)]
+        majority, rotations = up.by_majority(every) if len(every) > 1 else None, []
+        for path, close in zip(self.files[split], every, strict=True):
+            close, judge = up.judged(close, majority), None
+            if self.judge and len(close.scores) > 1:
+                judge = self.judge(*sample_of(self._source(path))[:2])
+            rotations.append(up.best(up.judged(close, judge)).numpy().astype(np.float64))
+        return rotations
 
     def _density(self) -> Density:
         return Density.typical([survey.density for survey in self._surveys("train")])
@@ -173,8 +237,8 @@ class Folder(Dataset):
             {i for split in SPLITS for survey in self._surveys(split) for i in survey.ids}
         )
 
-    def _read(self, path: Path, split: str, features: Sequence[str]) -> Cloud:
-        cloud, labels = self._open(path, split, features)
+    def _read(self, path: Path, split: str, features: Sequence[str], rotation: np.ndarray) -> Cloud:
+        cloud, labels = self._open(self._source(path, features).turned(rotation), split)
         if labels is None:
             return cloud
         indices = {id_: index for index, group in enumerate(self._groups) for id_ in group}

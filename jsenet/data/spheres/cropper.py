@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from jsenet.data import tiles
-from jsenet.data.crops import Calibration, Cropper, augment
-from jsenet.data.floors import heights
+from jsenet.data.augmentation import as_another_scanner, augment
+from jsenet.data.cells import CELL_VOXELS
+from jsenet.data.crops import Calibration, Cropper
 from jsenet.data.randomness import Purpose, generator
-from jsenet.data.scene import CELL_VOXELS
 from jsenet.data.spheres import calibration
 from jsenet.data.spheres.features import sphere_features
 from jsenet.data.spheres.sampler import Cells, Sphere, SphereSampler, falloff
@@ -27,7 +27,9 @@ class SphereCropper(Cropper[Sphere]):
         return math.ceil(sum(len(scene.grid) for scene in self.scenes) / budget)
 
     def sampler(self) -> SphereSampler:
-        return SphereSampler(self.scenes, self.config.sphere_radius, self.config.seed)
+        return SphereSampler(
+            self.scenes, self.config.sphere_radius, self.config.seed, self.config.balance
+        )
 
     def cover(self, votes: int) -> list[Sphere]:
         cells, radius = Cells(self.scenes[0]), self.config.sphere_radius
@@ -55,9 +57,14 @@ class SphereCropper(Cropper[Sphere]):
         if self.most_points and len(fields["points"]) > self.most_points:
             kept = rng.choice(len(fields["points"]), self.most_points, replace=False)
             fields = tiles.select(fields, np.sort(kept))
-        centred, above = fields["points"] - sphere.center, heights(fields["points"], scene.floors)
-        features = sphere_features(self._colors(fields, rng), above, config)
+        fields["points"] = fields["points"] - sphere.center
+        if is_varied := self.training and config.vary_scanner:
+            fields = as_another_scanner(fields, config, rng)
+        centred = fields["points"]
+        features = sphere_features(self._colors(fields, rng), fields["heights"], config)
         # A vote weighs more near the centre, where a point has context on all sides.
         distances = np.sqrt(np.einsum("ij,ij->i", centred, centred))
         weights = falloff(distances, config.sphere_radius) + 1e-6
-        return self._finish(fields, augment(centred, config, rng), features, weights)
+        return self._finish(
+            fields, augment(centred, config, rng, scale_z=not is_varied), features, weights
+        )

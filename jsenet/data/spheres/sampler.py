@@ -14,6 +14,7 @@ from jsenet.data.scene import Scene
 _log = logging.getLogger(__name__)
 
 _ROW = 1024
+_MOST_VISITS = 5
 
 
 class Sphere(NamedTuple):
@@ -32,7 +33,7 @@ class Cells:
 
     def __init__(self, scene: Scene) -> None:
         fields = scene.cells()
-        self.points, self.counts = fields["points"], fields["counts"]
+        self.points, self.counts, self.labels = fields["points"], fields["counts"], fields["labels"]
         self._tree = KDTree(self.points)
 
     def within(self, center: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
@@ -41,13 +42,27 @@ class Cells:
         return indices[0], distances[0]
 
 
-class SphereSampler:
-    """Each sphere lies near the cell of least potential, and raises those that it covers."""
+def _visits(labels: np.ndarray, balance: float) -> np.ndarray:
+    """(M,): how often to visit cells with these labels. The median class has 1."""
+    counts = np.bincount(labels[labels >= 0], minlength=1)
+    usual = np.median(counts[counts > 0]) if counts.any() else 1
+    by_class = np.minimum((usual / counts.clip(1)) ** balance, _MOST_VISITS)
+    return np.where(labels >= 0, by_class[labels.clip(0)], by_class.min()).astype(np.float32)
 
-    def __init__(self, scenes: Sequence[Scene], radius: float, seed: int) -> None:
+
+class SphereSampler:
+    """Each sphere lies near the cell of least potential, and raises those that it covers.
+
+    With a `balance` above 0, the cells of rare classes rise more slowly, and so get more spheres.
+    """
+
+    def __init__(
+        self, scenes: Sequence[Scene], radius: float, seed: int, balance: float = 0
+    ) -> None:
         self.radius = radius
         self.seed = seed
         self._cells = [Cells(scene) for scene in scenes]
+        self._visits = _visits(np.concatenate([cells.labels for cells in self._cells]), balance)
         self._starts = np.cumsum([0, *(len(cells.points) for cells in self._cells)])
         self._start_from(generator(seed, Purpose.POTENTIALS).uniform(0, 1e-3, self._starts[-1]), 0)
 
@@ -88,7 +103,9 @@ class SphereSampler:
             if spheres and budget < 0:
                 return spheres
             spheres.append(Sphere(scene, center, size))
-            self._potentials[start + covered] += falloff(distances, self.radius)
+            self._potentials[start + covered] += (
+                falloff(distances, self.radius) / self._visits[start + covered]
+            )
             changed = np.unique((start + covered) // _ROW)
             self._lowest[changed] = self._rows[changed].min(axis=1)
             self._drawn += 1

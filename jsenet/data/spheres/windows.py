@@ -8,9 +8,8 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.data import tiles
+from jsenet.data.cells import CELL_VOXELS
 from jsenet.data.crops import Cover
-from jsenet.data.floors import heights
-from jsenet.data.scene import CELL_VOXELS
 from jsenet.data.spheres.features import sphere_features
 from jsenet.data.tiles import Fields
 
@@ -100,8 +99,7 @@ class Windows(Cover[Window]):
         scene = self.scenes[0]
         fields = scene.grid.read_box(self.field_names, *self._reach(window))
         points = fields["points"]
-        above = heights(points, scene.floors)
-        features = sphere_features(self._colors(fields, rng), above, self.config)
+        features = sphere_features(self._colors(fields, rng), fields["heights"], self.config)
         # The weight rises from 0 at the end of the margin to 1 as far inside the border.
         depths = np.minimum(points - window.box[0], window.box[1] - points).min(axis=1)
         weights = np.square(np.clip(0.5 + depths / (2 * self.margin), 0, 1)) + 1e-6

@@ -33,6 +33,8 @@ PRESETS: dict[str, Settings] = {
         "epochs": 135,
         "refine_epochs": 15,
         "windows": True,
+        "vary_scanner": True,
+        "balance": 0.5,
     },
 }
 PAPER_ON_SCANNET: Settings = {

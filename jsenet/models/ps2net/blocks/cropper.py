@@ -60,7 +60,7 @@ class BlockCropper(Cropper[Any]):
 
     @abstractmethod
     def inputs(
-        self, block: Block, points: np.ndarray, colors: np.ndarray, rng: np.random.Generator
+        self, block: Block, fields: Fields, colors: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         """The network's points and columns of features. `colors` has no columns if it is unused."""
 
@@ -95,7 +95,7 @@ class BlockCropper(Cropper[Any]):
         _, firsts = np.unique(fields["index"], return_index=True)
         weights = np.zeros(len(colors))
         weights[firsts] = self.weights(block, fields["points"])[firsts]
-        return self._finish(fields, *self.inputs(block, fields["points"], colors, rng), weights)
+        return self._finish(fields, *self.inputs(block, fields, colors, rng), weights)
 
     def weights(self, block: Block, points: np.ndarray) -> np.ndarray:
         return block.holds(points)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from jsenet.data import tiles
-from jsenet.data.crops import augment
-from jsenet.data.floors import heights, storey_of
+from jsenet.data.augmentation import augment
+from jsenet.data.height.storeys import storey_of
 from jsenet.data.tiles import Fields
 from jsenet.models.ps2net.blocks.cropper import BlockCropper, Sample
 from jsenet.models.ps2net.blocks.partition import Block, Columns
@@ -39,10 +39,10 @@ class FreeBlocks(BlockCropper):
         return rows
 
     def inputs(
-        self, block: Block, points: np.ndarray, colors: np.ndarray, rng: np.random.Generator
+        self, block: Block, fields: Fields, colors: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, list[np.ndarray]]:
-        above = heights(points, self.scenes[block.scene].floors)
-        placed = np.column_stack([(points - (block.low + block.high) / 2)[:, :2], above])
+        centred = fields["points"] - (block.low + block.high) / 2
+        placed = np.column_stack([centred[:, :2], fields["heights"]])
         return augment(placed, self.config, rng), [colors]
 
     def weights(self, block: Block, points: np.ndarray) -> np.ndarray:

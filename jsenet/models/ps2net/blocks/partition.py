@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jsenet.data.floors import storey_of, storey_range
+from jsenet.data.height.storeys import storey_of, storey_range
 from jsenet.data.scene import Scene
 
 Cell = tuple[int, ...]  # x, y and the storey

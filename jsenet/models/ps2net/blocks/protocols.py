@@ -50,10 +50,10 @@ class P1(PublishedBlocks):
             yield self.draw(Sample(scene, block, self.size), self.fixed_rng(block))
 
     def inputs(
-        self, block: Block, points: np.ndarray, colors: np.ndarray, rng: np.random.Generator
+        self, block: Block, fields: Fields, colors: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         low, high = self.scenes[block.scene].bounds
-        in_room = points - low
+        in_room = fields["points"] - low
         middle = (in_room.min(axis=0) + self.config.block_size / 2) * (1, 1, 0)
         return self.augmented(in_room - middle, rng), [colors, in_room / (high - low).clip(1e-6)]
 
@@ -118,10 +118,10 @@ class P2(PublishedBlocks):
                     yield block, tiles.select(fields, rows)
 
     def inputs(
-        self, block: Block, points: np.ndarray, colors: np.ndarray, rng: np.random.Generator
+        self, block: Block, fields: Fields, colors: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         low, high = self.scenes[block.scene].bounds
-        placed = points - (low + (high - low) * (0.5, 0.5, 0))
+        placed = fields["points"] - (low + (high - low) * (0.5, 0.5, 0))
         return self.augmented(placed[:, [0, 2, 1]], rng), [colors - 0.5]
 
 
@@ -156,7 +156,8 @@ class P3(PublishedBlocks):
                 yield block, cloud
 
     def inputs(
-        self, block: Block, points: np.ndarray, colors: np.ndarray, rng: np.random.Generator
+        self, block: Block, fields: Fields, colors: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         # From the lowest corner, so that a scan on a map looks like one near the origin.
-        return self.augmented(points - self.scenes[block.scene].bounds[0], rng), [colors]
+        placed = fields["points"] - self.scenes[block.scene].bounds[0]
+        return self.augmented(placed, rng), [colors]

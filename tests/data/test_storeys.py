@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jsenet import ops
-from jsenet.data.floors import find_floors, heights
+from jsenet.data.height.storeys import find_floors, heights
 from jsenet.data.sources.demo import generate_room
 
 

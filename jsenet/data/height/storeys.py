@@ -1,4 +1,4 @@
-"""The height feature: how far a point lies above the floor of its storey."""
+"""One level for each storey of a whole scene."""
 
 import numpy as np
 from scipy import ndimage

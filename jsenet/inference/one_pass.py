@@ -1,0 +1,134 @@
+"""From one room's raw points to their results, in TensorFlow ops and in one piece."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from jsenet import ops
+from jsenet.data.height import storeys
+from jsenet.data.height.local import BASES, room_heights
+from jsenet.data.normal_form.up import Judge
+from jsenet.data.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
+from jsenet.data.spheres.features import LOW_PLANTS
+from jsenet.data.voxels import mean_of_known, stretch
+from jsenet.layers.base import Tensors
+from jsenet.settings.config import Config
+
+_JUDGED_RADIUS = 80  # grid sizes around the middle of a scan
+_EVIDENCE_PER_CONFIDENCE = 50.0
+_GUESSING = 0.75  # Less confidence than this says only that the room is strange to the network.
+
+
+def _frames(values: tf.Tensor, size: int) -> tf.Tensor:
+    """(N, size): the values around each of `values` (N,), with zeros beyond the ends."""
+    return tf.signal.frame(tf.pad(values, [[size // 2, (size - 1) // 2]]), size, 1)
+
+
+def _percentile(ordered: tf.Tensor, share: float) -> tf.Tensor:
+    position = share * tf.cast(tf.size(ordered) - 1, tf.float64)
+    low, high = (ordered[tf.cast(f(position), tf.int32)] for f in (tf.floor, tf.math.ceil))
+    return low + (high - low) * tf.cast(position % 1, ordered.dtype)
+
+
+def _floor(z: tf.Tensor, grid_size: float) -> tf.Tensor:
+    """The first of `storeys.find_floors`."""
+    z = tf.sort(tf.ensure_shape(z, [None]))
+    lowest = _percentile(z, 0.01)
+    if grid_size > storeys.COARSEST_GRID:
+        return lowest
+    size = max(storeys.BIN, grid_size)
+    start, headroom = z[0] - 1.5 * size, round(storeys.HEADROOM / size)
+    counts = tf.math.bincount(tf.cast((z - start) / size, tf.int32), minlength=3, dtype=tf.float32)
+    areas = tf.reduce_sum(_frames(tf.pad(counts, [[0, 2]]), 3), axis=1)
+    walls = tf.sort(_frames(areas, headroom))[:, headroom // 2]
+    crests = areas == tf.reduce_max(_frames(areas, 3), axis=1)
+    peaks = crests & (areas > 0.25 * tf.reduce_max(areas)) & (areas > 2.5 * walls)
+    first = tf.argmax(tf.cast(peaks, tf.int32), output_type=tf.int32)
+    below = tf.reduce_sum(counts[: tf.maximum(first - 1, 0)])
+    level = start + (tf.cast(first, tf.float32) + 0.5) * size
+    return tf.cond(
+        tf.reduce_any(peaks) & (below <= 0.15 * tf.reduce_sum(counts)),
+        lambda: _percentile(z[tf.reshape(tf.abs(z - level) < 1.5 * size, [-1])], 0.5),
+        lambda: lowest,
+    )
+
+
+def _heights(points: tf.Tensor, config: Config) -> tf.Tensor:
+    """(N,): the feature, for a room's grid `points` (N, 3)."""
+    if config.height not in BASES:
+        return points[:, 2] - _floor(points[:, 2], config.grid_size)
+    heights = room_heights(points, config.grid_size, BASES[config.height])
+    return tf.asinh(heights / LOW_PLANTS) if config.height == "ground" else heights
+
+
+def middle_of(points: tf.Tensor) -> tf.Tensor:
+    """(3,): the median of some of the `points` (N, 3)."""
+    sample = tf.sort(points[:: tf.shape(points)[0] // ORIGIN_SAMPLES + 1], axis=0)
+    return tf.ensure_shape(sample[(tf.shape(sample)[0] - 1) // 2], [3])
+
+
+def _inputs(
+    config: Config, points: tf.Tensor, colors: tf.Tensor, fields: tf.Tensor
+) -> tuple[Tensors, tf.Tensor]:
+    """The network's inputs for a room's finite points, and each point's row in them."""
+    origin = middle_of(points) + ORIGIN_SHIFT * config.grid_size
+    local = tf.cast(points - origin, tf.float32) * stretch(config.voxel_layers)
+    grid = ops.grid_subsample(local, tf.shape(local)[:1], config.grid_size)
+    grid_points = grid.points / stretch(config.voxel_layers)
+    features = [tf.ones_like(grid_points[:, :1])]
+    if config.use_color:
+        varies = tf.cast(tf.reduce_any(colors != colors[:1]), tf.float32)
+        features.append(tf.round(ops.voxel_mean(colors, grid)) / 255 * varies)
+    if config.use_height:
+        features.append(_heights(grid_points, config)[:, None])
+    if config.extra_features:
+        features.append(mean_of_known(fields, grid))
+    reach = 1.75 * config.grid_size
+    nearest = ops.radius_neighbors(local, tf.shape(local)[:1], grid.points, grid.lengths, reach, 1)
+    inputs = {"points": grid_points, "features": tf.concat(features, 1), "lengths": grid.lengths}
+    return inputs, nearest[:, 0]
+
+
+def room_results(
+    config: Config,
+    forward: Callable[..., Tensors],
+    points: tf.Tensor,
+    colors: tf.Tensor,
+    fields: tf.Tensor,
+) -> Tensors:
+    """What the network `forward` says of each of a room's points, in one pass.
+
+    Args:
+        config: of its run.
+        forward: the network.
+        points: (N, 3) float64, metres, finite, with z up.
+        colors: (N, 3) uint8.
+        fields: (N, E) float32: the extra features.
+    """
+    inputs, nearest = _inputs(config, points, colors, fields)
+    return {name: tf.gather(values, nearest) for name, values in forward(*inputs.values()).items()}
+
+
+def confidence_judge(
+    config: Config, results: Callable[..., Tensors], points: tf.Tensor, colors: tf.Tensor
+) -> Judge:
+    """A network is surer of its classes when a room is upright.
+
+    Args:
+        config: of its run.
+        results: `room_results`, given the first two arguments.
+        points: (N, 3) float32, metres from their middle.
+        colors: (N, 3) uint8.
+    """
+    distances = tf.norm(points, axis=1)
+    is_near = distances <= tf.reduce_min(distances) + _JUDGED_RADIUS * config.grid_size
+    points, colors = tf.boolean_mask(points, is_near), tf.boolean_mask(colors, is_near)
+    unknown = tf.fill([tf.shape(points)[0], len(config.extra_features)], float("nan"))
+
+    def judge(rotation: tf.Tensor) -> tf.Tensor:
+        turned = tf.cast(points @ rotation, tf.float64)
+        probabilities = results(turned, colors, unknown)["class_probabilities"]
+        confidence = tf.reduce_mean(tf.reduce_max(probabilities, axis=1))
+        return _EVIDENCE_PER_CONFIDENCE * tf.maximum(confidence, _GUESSING)
+
+    return judge
