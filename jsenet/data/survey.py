@@ -68,8 +68,8 @@ class Density(NamedTuple):
         }
 
     def is_landscape(self, has_returns: bool) -> bool:
-        """Wide, and either sparse or from a LiDAR that sees through trees."""
-        return self.extent >= LANDSCAPE and (has_returns or self.is_too_sparse_for(Config()))
+        """Wide and sparse. With the returns of a LiDAR, it may be as dense as a drone's."""
+        return self.extent >= LANDSCAPE and self.spacing > (0.03 if has_returns else 0.1)
 
     def landscape_sizes(self, config: Config) -> dict[str, float]:
         return self._replace(spacing=max(self.spacing, _FINEST_LANDSCAPE)).sizes(config)
