@@ -7,20 +7,24 @@ import numpy as np
 from jsenet.data import tiles
 from jsenet.data.tiles import Fields
 from jsenet.settings.config import LATER_RETURN, Config
+from jsenet.utils.noise import smooth_noise
+
+
+def turned(points: np.ndarray, angle: float) -> np.ndarray:
+    """`points` (N, 3), turned by radians about z."""
+    (x, y, z), cos, sin = points.T, np.cos(angle), np.sin(angle)
+    return np.column_stack([cos * x - sin * y, sin * x + cos * y, z])
 
 
 def augment(
     points: np.ndarray, config: Config, rng: np.random.Generator, scale_z: bool = True
 ) -> np.ndarray:
     """Turns centred `points` (N, 3) about z, then scales, flips and jitters them."""
-    angle = rng.uniform(0, 2 * np.pi)
-    x, y, z = points.T
-    cos, sin = np.cos(angle), np.sin(angle)
+    points = turned(points, rng.uniform(0, 2 * np.pi))
     scale = rng.uniform(1 - config.scale_range, 1 + config.scale_range, 3)
     scale[0] *= rng.choice([-1, 1])
     scale[2] = scale[2] if scale_z else 1
-    turned = np.column_stack([cos * x - sin * y, sin * x + cos * y, z])
-    return (turned * scale + rng.normal(0, config.noise, points.shape)).astype(np.float32)
+    return (points * scale + rng.normal(0, config.noise, points.shape)).astype(np.float32)
 
 
 class Variation(NamedTuple):
@@ -49,20 +53,13 @@ _LEAST_KEPT = 0.05
 _HEIGHT_ERROR = 0.02  # metres
 
 
-def _waves(points: np.ndarray, length: float, columns: int, rng: np.random.Generator) -> np.ndarray:
-    """(N, columns) of smooth noise with variance 1, which changes over about this length."""
-    count = 6
-    phases = points @ rng.normal(0, 1 / length, (3, count)) + rng.uniform(0, 2 * np.pi, count)
-    return np.sin(phases.astype(np.float32)) @ rng.normal(0, (2 / count) ** 0.5, (count, columns))
-
-
 def _seen(fields: Fields, voxel: float, how: Variation, rng: np.random.Generator) -> np.ndarray:
     """(N,) bool: the points that the other scanner sees."""
     points, seen = fields["points"], np.ones(len(fields["points"]), bool)
     if rng.random() < how.holes:
-        seen &= _waves(points, 6 * voxel, 1, rng)[:, 0] < rng.uniform(0.5, 2)
+        seen &= smooth_noise(points, 6 * voxel, 1, rng)[:, 0] < rng.uniform(0.5, 2)
     if rng.random() < how.no_ceiling:
-        rim = rng.uniform(1.3, 2.6) + 0.15 * _waves(points, 10 * voxel, 1, rng)[:, 0]
+        rim = rng.uniform(1.3, 2.6) + 0.15 * smooth_noise(points, 10 * voxel, 1, rng)[:, 0]
         seen &= fields["heights"] < rim
     if rng.random() < how.thinning:
         seen &= rng.random(len(points)) < how.least_density ** rng.random()
@@ -73,8 +70,8 @@ def _moved(
     points: np.ndarray, voxel: float, how: Variation, rng: np.random.Generator
 ) -> np.ndarray:
     if rng.random() < how.warp:
-        points = points + _waves(points, 8 * voxel, 3, rng) * rng.uniform(0, 0.75 * voxel)
-        points += _waves(points, 2 * voxel, 3, rng) * rng.uniform(0, 0.25 * voxel)
+        points = points + smooth_noise(points, 8 * voxel, 3, rng) * rng.uniform(0, 0.75 * voxel)
+        points += smooth_noise(points, 2 * voxel, 3, rng) * rng.uniform(0, 0.25 * voxel)
     if rng.random() < _SLOPED:
         points = points + np.outer(points[:, :2] @ rng.normal(0, how.slope, 2), (0, 0, 1))
     if rng.random() < how.noise:

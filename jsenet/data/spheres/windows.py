@@ -8,6 +8,7 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.data import tiles
+from jsenet.data.augmentation import turned
 from jsenet.data.cells import CELL_VOXELS
 from jsenet.data.crops import Cover
 from jsenet.data.spheres.features import sphere_features
@@ -104,7 +105,6 @@ class Windows(Cover[Window]):
         depths = np.minimum(points - window.box[0], window.box[1] - points).min(axis=1)
         weights = np.square(np.clip(0.5 + depths / (2 * self.margin), 0, 1)) + 1e-6
         mirror, angle, shift = _VIEWS[window.view]
-        x, y, z = (points - np.median(points[:: len(points) // 1000 + 1], axis=0)).T
-        cos, sin = math.cos(angle), math.sin(angle)
-        turned = np.column_stack([mirror * (cos * x - sin * y), sin * x + cos * y, z])
-        return self._finish(fields, turned + shift * self.config.grid_size, features, weights)
+        centred = points - np.median(points[:: len(points) // 1000 + 1], axis=0)
+        placed = turned(centred, angle) * (mirror, 1, 1) + shift * self.config.grid_size
+        return self._finish(fields, placed, features, weights)
