@@ -10,7 +10,8 @@ from jsenet import ops
 from jsenet.data.feature_scales import require_as_trained
 from jsenet.data.prepare import prepare_scans
 from jsenet.data.scene import Scene
-from jsenet.data.sources import SPLITS, Dataset, Scan
+from jsenet.data.sources import Dataset, Scan
+from jsenet.data.sources.base import require_split
 from jsenet.evaluation.result_folders import Test, claim_given, claim_in_run
 from jsenet.evaluation.shards import join_shards
 from jsenet.evaluation.tester import Tester, match_classes
@@ -134,8 +135,8 @@ def _default_split(data: Dataset, config: Config) -> str | None:
 
 
 def _find_split(data: Dataset, wanted: str | None, config: Config) -> tuple[str, list[Scan]]:
-    if wanted and wanted not in SPLITS:
-        raise InputError(f"unknown split '{wanted}'; {did_you_mean(wanted, SPLITS)}")
+    if wanted:
+        require_split(wanted)
     if (split := wanted or _default_split(data, config)) and (scans := data.scans(split, config)):
         return split, scans
     names = wanted or " or ".join(data.scored_splits)

@@ -11,12 +11,12 @@ from jsenet.data.crops import INPUTS
 from jsenet.data.fields import declared
 from jsenet.data.prepare import prepare_scans
 from jsenet.data.randomness import Purpose
-from jsenet.data.sources import SPLITS
+from jsenet.data.sources.base import require_split
 from jsenet.data.stream import NumberedBatch, stream
 from jsenet.layers.base import Tensors
 from jsenet.models.registry import cropper_of
 from jsenet.training.datasets import labelled_scenes, open_configured
-from jsenet.utils.errors import InputError, did_you_mean
+from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
 
 
@@ -37,8 +37,7 @@ def crops(dataset: PathLike, split: str, **settings: Any) -> tf.data.Dataset:
         Targets: `labels` (N,) int32, which index the classes and are negative for none,
         `edge_classes` (N, K) bool, and `is_edge` (N,) bool.
     """
-    if split not in SPLITS:
-        raise InputError(f"unknown split '{split}'; {did_you_mean(split, SPLITS)}")
+    require_split(split)
     data, config = open_configured(dataset, **settings)
     if not (scans := data.scans(split, config)):
         raise InputError(f"{data.data_dir or data.name}: it has no {split} scenes")

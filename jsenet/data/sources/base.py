@@ -13,12 +13,17 @@ import numpy as np
 from jsenet.data.classes import Classes
 from jsenet.data.normal_form.up import Judge
 from jsenet.settings.config import Config
-from jsenet.utils.errors import InputError
+from jsenet.utils.errors import InputError, did_you_mean
 
 SPLITS = ("train", "val", "test")
 
 # From points (N, 3) in metres and their colours, to a judge of the rotations that may put z up.
 RoomJudge = Callable[[np.ndarray, np.ndarray], Judge | None]
+
+
+def require_split(name: str) -> None:
+    if name not in SPLITS:
+        raise InputError(f"unknown split '{name}'; {did_you_mean(name, SPLITS)}")
 
 
 class Cloud(NamedTuple):
