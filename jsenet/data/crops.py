@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
+from jsenet import ops
 from jsenet.data import tiles
 from jsenet.data.fields import declared, for_batch
+from jsenet.data.reflections import cleared
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields
 from jsenet.settings.config import Config
@@ -95,6 +97,13 @@ class Cover(ABC, Generic[P]):
         """
         batch = tiles.concatenate(self.crop(plan, rng) for plan in plans)
         return {**batch, "seed": rng.integers(2**62, size=2)}
+
+    def _seen(self, fields: Fields) -> np.ndarray:
+        """(N, 3): the `points` as the network is to see them."""
+        if self.config.height != "floor":
+            return fields["points"]
+        with ops.on_cpu():
+            return cleared(fields["points"], fields["heights"]).numpy()
 
     def _colors(self, fields: Fields, rng: np.random.Generator) -> np.ndarray:
         """(N, 3) in about 0..1, after augmentation."""

@@ -9,6 +9,7 @@ from jsenet.data.height import storeys
 from jsenet.data.height.local import BASES, room_heights
 from jsenet.data.normal_form.up import Judge
 from jsenet.data.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
+from jsenet.data.reflections import cleared
 from jsenet.data.spheres.features import LOW_PLANTS
 from jsenet.data.voxels import mean_of_known, stretch
 from jsenet.layers.base import Tensors
@@ -79,8 +80,11 @@ def _inputs(
     if config.use_color:
         varies = tf.cast(tf.reduce_any(colors != colors[:1]), tf.float32)
         features.append(tf.round(ops.voxel_mean(colors, grid)) / 255 * varies)
+    heights = _heights(grid_points, config)[:, None]
     if config.use_height:
-        features.append(_heights(grid_points, config)[:, None])
+        features.append(heights)
+    if config.height == "floor":
+        grid_points = cleared(grid_points, heights[:, 0])
     if config.extra_features:
         features.append(mean_of_known(fields, grid))
     reach = 1.75 * config.grid_size

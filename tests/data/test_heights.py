@@ -50,6 +50,14 @@ def test_a_room_keeps_its_heights_whatever_is_around_it(others):
     assert np.mean(np.abs(found - ROOM[:, 2]) < 0.06) > 0.97
 
 
+def test_a_reflection_lies_under_the_floor_and_a_storey_like_it_does_not():
+    mirrored = ROOM[::4] * (1, 1, -1)
+    found = heights_of(np.r_[ROOM, mirrored], "floor", 0.04)[len(ROOM) :]
+    assert np.mean(np.abs(found - mirrored[:, 2]) < 0.06) > 0.97
+    found = heights_of(np.r_[ROOM, ROOM[::2] - (0, 0, HEIGHT + 0.3)], "floor", 0.04)[len(ROOM) :]
+    assert np.mean(np.abs(found - ROOM[::2, 2]) < 0.06) > 0.97
+
+
 def test_the_floor_follows_a_ramp():
     found = heights_of(ROOM + ROOM[:, :1] * (0, 0, 0.12), "floor", 0.04)
     assert np.percentile(np.abs(found - ROOM[:, 2]), 97) < 0.12

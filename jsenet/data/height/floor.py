@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from jsenet.data.cells import Cells
 from jsenet.data.height.columns import FAR, PRECISION, Found, above, below
+from jsenet.data.reflections import without_reflections
 from jsenet.data.shape import components, neighbors_of, shape_of
 
 _STEEPEST = math.cos(math.radians(35))
@@ -124,5 +125,6 @@ def floor_under(cells: Cells, size: float) -> tf.Tensor:
     It is the nearest floor below, unless that is seen through a gap in a higher storey's. A cell
     with no floor anywhere near takes the lowest hundredth of the cells.
     """
-    floor = _floor_cells(cells.points, cells.counts, size)
+    real = without_reflections(cells, size)
+    floor = _floor_cells(real.points, real.counts, size)
     return tf.pad(_levels(cells.points, floor, size)[:, None], [[0, 0], [0, 2]])

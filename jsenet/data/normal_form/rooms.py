@@ -12,6 +12,7 @@ import tensorflow as tf
 from jsenet import ops
 from jsenet.data.cells import CELL_VOXELS, Cells, cells_of
 from jsenet.data.height.floor import floor_under
+from jsenet.data.reflections import without_reflections
 from jsenet.data.shape import Shape, shape_of
 
 ROOM_SCORE = 14.0  # Real rooms reach it, even empty ones.
@@ -53,7 +54,7 @@ def within(points: tf.Tensor, reach: float) -> tf.Tensor:
 def _middle_cells(points: tf.Tensor) -> Cells:
     points = within(points[:: tf.shape(points)[0] // _MOST_POINTS + 1], _APART / 4)
     grid = ops.grid_subsample(points, tf.shape(points)[:1], _VOXEL)
-    cells, _ = cells_of(grid.points, _VOXEL)
+    cells = without_reflections(cells_of(grid.points, _VOXEL)[0], _CELL)
     order = tf.argsort(tf.norm(cells.points, axis=1), stable=True)[:_MOST_CELLS]
     return Cells(*(tf.gather(values, order) for values in cells))
 

@@ -57,14 +57,13 @@ class SphereCropper(Cropper[Sphere]):
         if self.most_points and len(fields["points"]) > self.most_points:
             kept = rng.choice(len(fields["points"]), self.most_points, replace=False)
             fields = tiles.select(fields, np.sort(kept))
-        fields["points"] = fields["points"] - sphere.center
+        # A vote weighs more near the centre, where a point has context on all sides.
+        offsets = fields["points"] - sphere.center
+        distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        fields["weight"] = falloff(distances, config.sphere_radius) + 1e-6
+        fields["points"] = self._seen(fields) - sphere.center
         if is_varied := self.training and config.vary_scanner:
             fields = as_another_scanner(fields, config, rng)
-        centred = fields["points"]
         features = sphere_features(self._colors(fields, rng), fields["heights"], config)
-        # A vote weighs more near the centre, where a point has context on all sides.
-        distances = np.sqrt(np.einsum("ij,ij->i", centred, centred))
-        weights = falloff(distances, config.sphere_radius) + 1e-6
-        return self._finish(
-            fields, augment(centred, config, rng, scale_z=not is_varied), features, weights
-        )
+        points = augment(fields["points"], config, rng, scale_z=not is_varied)
+        return self._finish(fields, points, features, fields["weight"])

@@ -105,6 +105,6 @@ class Windows(Cover[Window]):
         depths = np.minimum(points - window.box[0], window.box[1] - points).min(axis=1)
         weights = np.square(np.clip(0.5 + depths / (2 * self.margin), 0, 1)) + 1e-6
         mirror, angle, shift = _VIEWS[window.view]
-        centred = points - np.median(points[:: len(points) // 1000 + 1], axis=0)
+        centred = self._seen(fields) - np.median(points[:: len(points) // 1000 + 1], axis=0)
         placed = turned(centred, angle) * (mirror, 1, 1) + shift * self.config.grid_size
         return self._finish(fields, placed, features, weights)
