@@ -45,6 +45,10 @@ class Directions(NamedTuple):
     scores: tf.Tensor  # (6,) float32: differences are about the logarithms of odds
 
 
+def _at_most(vectors: tf.Tensor, count: int) -> tf.Tensor:
+    return tf.ensure_shape(vectors[:: tf.shape(vectors)[0] // count + 1], [None, 3])
+
+
 def within(points: tf.Tensor, reach: float) -> tf.Tensor:
     """Those of the `points` (N, 3) that are near the origin, or else the origin."""
     near = tf.boolean_mask(points, tf.reduce_all(tf.abs(points) < reach, axis=1))
@@ -52,7 +56,7 @@ def within(points: tf.Tensor, reach: float) -> tf.Tensor:
 
 
 def _middle_cells(points: tf.Tensor) -> Cells:
-    points = within(points[:: tf.shape(points)[0] // _MOST_POINTS + 1], _APART / 4)
+    points = within(_at_most(points, _MOST_POINTS), _APART / 4)
     grid = ops.grid_subsample(points, tf.shape(points)[:1], _VOXEL)
     cells = without_reflections(cells_of(grid.points, _VOXEL)[0], _CELL)
     order = tf.argsort(tf.norm(cells.points, axis=1), stable=True)[:_MOST_CELLS]
@@ -85,7 +89,7 @@ def _across(axis: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
 
 def _frame(normals: tf.Tensor) -> tf.Tensor:
     """(3, 3): a rotation whose columns are the planes' axes. The last is the nearest to z."""
-    tried = tf.concat([tf.eye(3), normals[:: tf.shape(normals)[0] // _TRIED_NORMALS + 1]], 0)
+    tried = tf.concat([tf.eye(3), _at_most(normals, _TRIED_NORMALS)], 0)
     first = _best_axis(normals, tried)
     tried = _across(first, tried[tf.abs(tf.linalg.matvec(tried, first)) < 0.7])
     second = tried[tf.argmax(tf.reduce_sum(_fits(normals, tried)[0], axis=0))]

@@ -6,19 +6,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from jsenet.data.classes import Classes
-from jsenet.data.normal_form.up import Judge
 from jsenet.settings.config import Config
 from jsenet.utils.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from jsenet.data.normal_form.up import Judge
 
 SPLITS = ("train", "val", "test")
 
 # From points (N, 3) in metres and their colours, to a judge of the rotations that may put z up.
-RoomJudge = Callable[[np.ndarray, np.ndarray], Judge | None]
+RoomJudge = Callable[[np.ndarray, np.ndarray], "Judge | None"]
 
 
 def require_split(name: str) -> None:
