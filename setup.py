@@ -52,8 +52,10 @@ setup(
         "cuda": ["tensorflow[and-cuda]>=2.20"],
         "e57": ["pye57>=0.4.19"],
         "peers": ["open3d-cpu>=0.20"],
+        "simulation": ["embreex>=4.4"],
         "dev": [
             "clang-format~=23.1",
+            "embreex>=4.4",
             "hypothesis",
             "import-linter>=2.18",
             "mypy~=2.5",

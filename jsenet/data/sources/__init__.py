@@ -5,25 +5,29 @@ from pathlib import Path
 
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
 from jsenet.data.sources.demo import Demo
-from jsenet.data.sources.folder import Folder
 from jsenet.data.sources.s3dis import S3DIS
 from jsenet.data.sources.scannet import ScanNet
+from jsenet.data.sources.simulated import Simulated
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike, default_cache_dir, optional_path
 
 __all__ = ["SPLITS", "Cloud", "Dataset", "Scan", "open_dataset"]
 
+_KINDS = "S3DIS, ScanNet, demo, simulated, or a folder's path"
+
 
 def open_dataset(
     name: PathLike | None, data_dir: PathLike | None = None, cache_dir: PathLike | None = None
 ) -> Dataset:
-    """`name` is S3DIS, ScanNet, demo, or a folder. `data_dir` says where the files are instead."""
+    """`name` is one of the `_KINDS`. `data_dir` says where the files are instead."""
     if not name:
-        raise InputError("--dataset is needed: S3DIS, ScanNet, demo, or a folder's path")
+        raise InputError(f"--dataset is needed: {_KINDS}")
     name, data_dir = os.fspath(name), optional_path(data_dir)
     cache_dir = optional_path(cache_dir) or default_cache_dir()
     if name.lower() == "demo":
         return Demo(cache_dir)
+    if name.lower() == "simulated" and not Path(name).is_dir():
+        return Simulated(cache_dir)
     if name.lower() == "s3dis":
         return S3DIS(data_dir or Path("data/S3DIS"), cache_dir)
     if name.lower() == "scannet":
@@ -32,7 +36,8 @@ def open_dataset(
     if not data_dir and not folder.exists() and Path("data", name).is_dir():
         folder = Path("data", name)
     if not folder.is_dir():
-        raise InputError(
-            f"{folder}: no such folder. A dataset is S3DIS, ScanNet, demo, or a folder's path"
-        )
+        raise InputError(f"{folder}: no such folder. A dataset is {_KINDS}")
+    # It starts TensorFlow, which the command line must not wait for to check its options.
+    from jsenet.data.sources.folder import Folder
+
     return Folder(folder, cache_dir)

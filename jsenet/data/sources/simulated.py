@@ -1,0 +1,34 @@
+"""Simulated scans of generated offices and homes."""
+
+import functools
+from typing import Any
+
+from jsenet.data.classes import Classes
+from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
+from jsenet.settings.config import Config
+from jsenet.simulation.materials import CLASS_NAMES
+
+_VERSION = 1  # of the simulation: raise it when the scans change
+_SCANS = {"train": 200, "val": 8, "test": 0}
+
+
+def _cloud(seed: int) -> Cloud:
+    from jsenet.simulation.scanner import simulate  # It imports trimesh, which starts slowly.
+
+    return Cloud(*simulate(seed))
+
+
+class Simulated(Dataset):
+    name = "simulated"
+    classes = Classes.numbered(CLASS_NAMES)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"edge_radius": 0.05}
+
+    def scans(self, split: str, config: Config) -> list[Scan]:
+        first = 100_000 * SPLITS.index(split)
+        return [
+            Scan(f"scan_{seed}", [functools.partial(_cloud, seed)], [], [_VERSION, seed])
+            for seed in range(first, first + _SCANS[split])
+        ]

@@ -1,0 +1,152 @@
+"""Puts furniture where people put it, in each kind of room."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jsenet.simulation import clutter, fittings, furniture
+from jsenet.simulation.room import Room
+from jsenet.simulation.scenery import around
+
+_CHAIR = 0.7  # the depth that one takes at a table
+
+
+def _style(room: Room) -> int:
+    return int(room.s.rng.integers(2**32))
+
+
+def _gap(room: Room, depth: float, margin: float) -> float:
+    """From a wall to something of this depth that stands in the open."""
+    return room.s.between(margin, max(margin, room.size[:2].min() - depth - margin))
+
+
+def _desk(room: Room, mess: float) -> None:
+    s = room.s
+    width, depth = s.between(1.1, 2.2), s.between(0.6, 0.85)
+    gap = _gap(room, depth + _CHAIR, 0.6) if s.chance(0.3) else 0.02
+    for _ in room.places(width, depth + 0.5, (0, 1.05), gap):
+        furniture.desk(s, width, depth, mess)
+        if s.chance(0.9):
+            turn = np.pi + s.rng.normal(0, 0.7)
+            with s.at(s.between(-0.3, 0.3) * width, depth + s.between(0.05, 0.45), turn=turn):
+                furniture.chair(s, _style(room))
+
+
+def _table_with_chairs(room: Room, share: float) -> None:
+    """It takes up to this share of the room's length."""
+    s, style = room.s, _style(room)
+    width, depth = s.between(0.8, max(0.9, share * room.size[:2].max())), s.between(0.7, 1.15)
+    whole = depth + 2 * _CHAIR - 0.3
+    for _ in room.places(width, whole, (0, 1.05), _gap(room, whole, 0.15)):
+        with s.at(y=whole / 2):
+            with s.at(y=-depth / 2):
+                furniture.table(s, width, depth, s.between(0.7, 0.78), s.between(0, 2))
+            seats = max(1, int(width / s.between(0.6, 0.85)))
+            for seat, side in np.ndindex(seats, 2):
+                x, y = (seat + 0.5) * width / seats - width / 2, depth / 2 + s.between(-0.1, 0.3)
+                if s.chance(0.85):
+                    with s.at(turn=side * np.pi), s.at(x, -y, turn=s.rng.normal(0, 0.3)):
+                        furniture.chair(s, style)
+
+
+def _chairs(room: Room) -> None:
+    s, count, style = room.s, room.s.rng.integers(1, 4), _style(room)
+    for _ in room.places(0.65 * count, _CHAIR, (0, 1.05)):
+        for number in range(count):
+            with s.at(0.65 * (number - (count - 1) / 2), 0.38, turn=s.rng.normal(0, 0.2)):
+                furniture.chair(s, style)
+
+
+def _sofa(room: Room) -> None:
+    s = room.s
+    width, depth, has_table = s.between(1.0, 2.4), s.between(0.75, 1.0), s.chance(0.5)
+    gap = _gap(room, 2, 0.6) if s.chance(0.2) else 0.05
+    for _ in room.places(width, depth + 0.95 * has_table, (0, 1.05), gap):
+        furniture.sofa(s, width, depth)
+        if has_table:
+            with s.at(y=depth + 0.35):
+                furniture.table(
+                    s, s.between(0.6, 1.2), s.between(0.45, 0.6), s.between(0.36, 0.5), 2
+                )
+
+
+def _bookcase(room: Room) -> None:
+    s = room.s
+    width, depth = s.between(0.5, 2.2), s.between(0.27, 0.48)
+    low = s.between(1.1, 1.4) * s.chance(0.3)
+    high = min(
+        s.between(1.7, 2.3) if low or s.chance(0.6) else s.between(0.7, 1.4), room.size[2] - 0.2
+    )
+    for _ in room.places(width, depth, (low, high)):
+        furniture.bookcase(s, width, depth, low, high)
+
+
+def _board(room: Room) -> None:
+    s = room.s
+    width, z = s.between(0.9, 2.6), (s.between(0.8, 1.1), s.between(1.9, 2.2))
+    for _ in room.places(width, 0.2, (1.1, z[1]), 0):
+        fittings.board(s, around(width), z)
+
+
+def _picture(room: Room) -> None:
+    s = room.s
+    width, z = s.between(0.15, 0.9), around(s.between(0.15, 0.8), s.between(1.3, 1.8))
+    for _ in room.places(width, 0.1, z, 0):
+        fittings.picture(s, around(width), z)
+
+
+def _thing(room: Room) -> None:
+    s = room.s
+    size, gap = s.between(0.25, 0.8), _gap(room, 0.5, 0.2) if s.chance(0.2) else 0.03
+    for _ in room.places(size, size, (0, 0.8), gap):
+        clutter.on_the_floor(s, size, size)
+
+
+def _bed(room: Room) -> None:
+    width = room.s.between(0.9, 1.8)
+    for _ in room.places(width, 2.05, (0, 1.05)):
+        clutter.bed(room.s, width, 2.05)
+
+
+def _counter(room: Room) -> None:
+    width = room.s.between(1.2, 3)
+    for _ in room.places(width, 0.62, (0, 2.2)):
+        clutter.counter(room.s, width, 0.62)
+
+
+# For each kind of room: what is put into it, in this order, and how many in 15 square metres.
+_Piece = Callable[[Room], None]
+KINDS: dict[str, list[tuple[_Piece, float]]] = {
+    "office": [
+        (lambda room: _desk(room, room.s.between(2, 14)), 2.8),
+        (_board, 0.9),
+        (_bookcase, 2.2),
+        (_sofa, 0.2),
+        (lambda room: _table_with_chairs(room, 0.2), 0.3),
+        (_chairs, 1),
+    ],
+    "meeting": [
+        (lambda room: _table_with_chairs(room, 0.6), 1.2),
+        (_board, 0.9),
+        (_chairs, 0.5),
+        (_bookcase, 0.2),
+    ],
+    "store": [(_bookcase, 4), (_counter, 0.4), (_thing, 6)],
+    "corridor": [(_board, 0.1), (_chairs, 0.1), (_sofa, 0.05)],
+    "living": [
+        (_sofa, 2),
+        (lambda room: _table_with_chairs(room, 0.3), 0.5),
+        (_bookcase, 0.7),
+        (_chairs, 0.4),
+    ],
+    "bedroom": [(_bed, 1), (lambda room: _desk(room, 4), 0.7), (_bookcase, 0.5), (_chairs, 0.3)],
+    "kitchen": [(_counter, 1.5), (lambda room: _table_with_chairs(room, 0.35), 1)],
+}
+
+
+def furnish(room: Room, kind: str) -> None:
+    area = np.prod(room.size[:2]) / 15
+    mess = room.s.between(0, 0.4 if kind == "corridor" else 1.5)
+    for piece, usual in [*KINDS[kind], (_picture, 1 + 3 * mess), (_thing, 8 * mess)]:
+        for _ in range(int(usual * area**0.8 * room.s.between(0.5, 1.5) + room.s.rng.random())):
+            piece(room)
