@@ -34,7 +34,8 @@ def _shortlist(found: Directions) -> Directions:
     is_level = tf.reduce_all(found.rotations[0] == tf.eye(3))
     priors = tf.one_hot(0, 6) * tf.where(is_level, _LEVEL_PRIOR, _TILTED_PRIOR)
     priors += tf.where(found.rotations[:, 1, 2] > _SAME_DIRECTION, _Y_PRIOR, 0.0)
-    is_allowed = (tf.range(6) == 0) | (found.scores >= rooms.ROOM_SCORE)
+    is_plain = is_level & (found.scores[0] >= tf.reduce_max(found.scores))  # That spares a judge.
+    is_allowed = (tf.range(6) == 0) | ((found.scores >= rooms.ROOM_SCORE) & ~is_plain)
     return _closest(found.rotations, tf.where(is_allowed, found.scores + priors, -math.inf))
 
 
