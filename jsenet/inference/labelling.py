@@ -134,12 +134,13 @@ class LabelledFile:
 
     def _write(self, path: Path, count: int, chunks: Iterable[np.ndarray], job: str) -> None:
         no_data = self.source.metadata.no_data
+        x, y, z = self.source.frame[:, 2]  # up, in the file
         metadata = replace(
             self.source.metadata,
             no_data={self._renamed.get(name, name): value for name, value in no_data.items()},
             classes=self.model.classes.by_id(),
             job=job,
-            up="y" if self.source.frame[:, 2].argmax() == 1 else self.source.metadata.up,
+            up="y" if y > max(abs(x), abs(z)) else self.source.metadata.up,
         )
         write_points(path, count, chunks, self.file, metadata, self._descriptions)
 
