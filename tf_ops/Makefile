@@ -2,6 +2,8 @@
 #
 #   make -C tf_ops gpu     on a GPU, with nvcc; it also times them
 #   make -C tf_ops host    the same threads on the host, under the sanitizers
+#
+# LANES=8 or LANES=16 gives the CPU kernels of `host` that width, whatever the processor.
 BUILD ?= build
 NVCC ?= nvcc
 ARCH ?= native
@@ -9,7 +11,7 @@ ARCH ?= native
 KERNELS := $(filter-out %/cuda_device.cu,$(wildcard kernels/*/*.cc kernels/gpu/*.cu))
 SOURCES := $(KERNELS) check/main.cc check/compare.cc check/dense.cu
 HEADERS := $(wildcard kernels/*.h kernels/*/*.h check/*.h)
-HOST_FLAGS := -std=c++17 -I. -O0 -march=native -ffp-contract=off -Wno-psabi \
+HOST_FLAGS := -std=c++17 -I. -O0 -march=native -ffp-contract=off -Wno-psabi $(LANES:%=-DJSENET_LANES=%) \
   -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 NVCC_FLAGS := -std=c++17 -I. -O3 -arch=$(ARCH) --extended-lambda --expt-relaxed-constexpr \
   -diag-suppress=554 -Xcompiler=-march=native,-ffp-contract=off,-Wno-psabi

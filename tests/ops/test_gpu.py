@@ -35,7 +35,10 @@ def make(*arguments):
 
 
 def test_the_gpu_threads_equal_the_cpu_kernels_on_the_host_under_the_sanitizers(tmp_path):
-    assert "100 small cases agree" in make(f"BUILD={tmp_path}", "host")
+    """The CPU kernels get the width of vectors that the other tests do not run."""
+    has_avx512 = "__AVX512F__" in build._run(recipe := build._cpu_recipe(), *recipe.identity)
+    lanes = 8 if has_avx512 else 16
+    assert "100 small cases agree" in make(f"BUILD={tmp_path}", f"LANES={lanes}", "host")
 
 
 @needs_nvcc

@@ -40,7 +40,7 @@ class Candidates {
       const Vec dx = Load(&x_[i]) - px, dy = Load(&y_[i]) - py, dz = Load(&z_[i]) - pz;
       const Vec square = dx * dx + dy * dy + dz * dz;
       Store(&squares_[i], square);
-      end = AppendSetLanes(Bits(square < bound), i, end);
+      end = AppendSetLanes(LanesBelow(square, bound), i, end);
     }
     return end - hits_.data();
   }

@@ -88,7 +88,7 @@ class Pairs {
       const Vec dx = Load(x_ + i) - x, dy = Load(y_ + i) - y, dz = Load(z_ + i) - z;
       const Vec square = dx * dx + dy * dy + dz * dz;
       Store(squares_ + i, square);
-      near_[v] = Bits(square < bound);
+      near_[v] = LanesBelow(square, bound);
     }
     int32_t* end = hits_;
     for (int64_t v = 0; v < vecs; ++v) end = AppendSetLanes(near_[v], v * kLanes, end);

@@ -9,8 +9,18 @@
 
 namespace jsenet {
 
-// A tile of 6 x 2 vectors and its operands fill the 16 registers of AVX2.
-constexpr int kTileRows = 6, kPanelCols = 2 * kLanes;
+// A tile of 6 x 2 vectors and its operands fill the 16 registers of AVX2. AVX-512 has 32.
+constexpr int kTileRows = 6, kTileVecs = kLanes / 4;
+
+// A right factor is first copied into panels, one cache line wide, which a tile reads front to
+// back.
+constexpr int64_t kPanelCols = 16, kPanelDepth = 256;
+
+// Where its row `p` and its column `col` go. A spare line after each panel keeps them from
+// competing for the same cache sets.
+constexpr int64_t Place(uint64_t p, uint64_t col) {
+  return (col / kPanelCols * (kPanelDepth + 1) + p) * kPanelCols + col % kPanelCols;
+}
 
 // Calls emit(i, v, the sum over p of left(i, p) * right(p, v)) for each row i and vector v.
 template <int Rows, int Vecs, class Left, class Right, class Emit>
@@ -19,18 +29,18 @@ JSENET_INLINE void MultiplyTile(int64_t depth, const Left& left, const Right& ri
   Vec sums[Rows][Vecs] = {};
   for (int64_t p = 0; p < depth; ++p) {
     Vec factors[Vecs];
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int v = 0; v < Vecs; ++v) factors[v] = right(p, v);
 #pragma GCC unroll 6
     for (int i = 0; i < Rows; ++i) {
       const Vec value = Broadcast(left(i, p));
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int v = 0; v < Vecs; ++v) sums[i][v] += value * factors[v];
     }
   }
 #pragma GCC unroll 6
   for (int i = 0; i < Rows; ++i) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int v = 0; v < Vecs; ++v) emit(i, v, sums[i][v]);
   }
 }
@@ -49,7 +59,11 @@ JSENET_INLINE void ForEachTile(int64_t rows, int64_t cols, const Tile& tile) {
     if (rows - row >= 1) tile(row, col, integral_constant<int, 1>(), vecs);
   };
   int64_t col = 0;
-  for (; cols - col > kLanes; col += kPanelCols) panel(col, integral_constant<int, 2>());
+  for (; cols - col > (kTileVecs - 1) * kLanes; col += kTileVecs * kLanes) {
+    panel(col, integral_constant<int, kTileVecs>());
+  }
+  if (kTileVecs > 2 && cols - col > kLanes)
+    panel(col, integral_constant<int, 2>()), col += 2 * kLanes;
   if (col < cols) panel(col, integral_constant<int, 1>());
 }
 
@@ -62,11 +76,10 @@ struct Factor {
   int64_t cols() const { return transposed ? matrix.rows : matrix.cols; }
 };
 
-// Multiplies by a factor piece by piece. Each piece is first copied into panels of kPanelCols
-// columns, which a tile reads front to back. One thread uses one Multiplier.
+// Multiplies by a factor piece by piece. One thread uses one Multiplier.
 class Multiplier {
  public:
-  static constexpr int64_t kPieceDepth = 256, kPieceCols = 128, kRowsAtOnce = 8 * kTileRows;
+  static constexpr int64_t kPieceCols = 128, kRowsAtOnce = 8 * kTileRows;
 
   // Calls emit(row, col, vector, is_first) for the columns [begin, end) of left * right. A place
   // may get several vectors, which add up. Rows of `left` may be longer than the depth.
@@ -74,15 +87,15 @@ class Multiplier {
   void Multiply(Floats left, Factor right, int64_t begin, int64_t end, const Emit& emit) {
     for (int64_t first_col = begin; first_col < end; first_col += kPieceCols) {
       const int64_t cols = std::min(kPieceCols, end - first_col);
-      for (int64_t first = 0; first == 0 || first < right.depth(); first += kPieceDepth) {
-        const int64_t depth = std::min(kPieceDepth, right.depth() - first), stride = left.cols;
+      for (int64_t first = 0; first == 0 || first < right.depth(); first += kPanelDepth) {
+        const int64_t depth = std::min(kPanelDepth, right.depth() - first), stride = left.cols;
         Pack(right, first, depth, first_col, cols);
         for (int64_t first_row = 0; first_row < left.rows; first_row += kRowsAtOnce) {
           const auto tile = [&](int64_t row, int64_t col, auto rows, auto vecs) {
             const float *a = left[first_row + row] + first, *b = At(0, col);
             MultiplyTile<rows, vecs>(
                 depth, [=](int i, int64_t p) { return a[i * stride + p]; },
-                [=](int64_t p, int v) { return Load(b + p * kPanelCols + v * kLanes); },
+                [=](int64_t p, int v) { return Load(b + Place(p, v * kLanes)); },
                 [&](int i, int v, Vec sum) {
                   emit(first_row + row + i, first_col + col + v * kLanes, sum, first == 0);
                 });
@@ -94,12 +107,7 @@ class Multiplier {
   }
 
  private:
-  // A spare line after each panel keeps them from competing for the same cache sets.
-  static constexpr int64_t kPanelSize = (kPieceDepth + 1) * kPanelCols;
-
-  float* At(uint64_t p, uint64_t col) const {
-    return panels_.data() + col / kPanelCols * kPanelSize + p * kPanelCols + col % kPanelCols;
-  }
+  float* At(int64_t p, int64_t col) const { return panels_.data() + Place(p, col); }
 
   void Pack(Factor right, int64_t first, int64_t depth, int64_t first_col, int64_t cols) const {
     if (!right.transposed) {
@@ -122,7 +130,7 @@ class Multiplier {
     });
   }
 
-  Buffer<> panels_{kPieceCols / kPanelCols * kPanelSize};
+  Buffer<> panels_{Place(0, kPieceCols)};
 };
 
 // Adds products of the form left^T * right, whose factors arrive as rows. Pieces of both are first
@@ -151,12 +159,10 @@ class OuterProducts {
 
  private:
   static constexpr int64_t kDepth = 192, kSide = 128;
-  static constexpr int64_t kLeftStride = kSide + 16, kPanelSize = (kDepth + 1) * kPanelCols;
+  static constexpr int64_t kLeftStride = kSide + 16;
 
   float* LeftAt(int64_t p) const { return left_.data() + p * kLeftStride; }
-  float* RightAt(uint64_t p, uint64_t col) const {
-    return right_.data() + col / kPanelCols * kPanelSize + p * kPanelCols + col % kPanelCols;
-  }
+  float* RightAt(int64_t p, int64_t col) const { return right_.data() + Place(p, col); }
 
   template <class Row, class Place>
   static void Copy(const Row& row, int64_t first, int64_t rows, int64_t first_col, int64_t cols,
@@ -172,7 +178,7 @@ class OuterProducts {
       const float *a = LeftAt(0) + row, *b = RightAt(0, col);
       MultiplyTile<rows, vecs>(
           depth, [=](int i, int64_t p) { return a[p * kLeftStride + i]; },
-          [=](int64_t p, int v) { return Load(b + p * kPanelCols + v * kLanes); },
+          [=](int64_t p, int v) { return Load(b + Place(p, v * kLanes)); },
           [&](int i, int v, Vec product) {
             const int64_t first = col + v * kLanes;
             float* to = sum[row + i] + first;
@@ -181,7 +187,7 @@ class OuterProducts {
     });
   }
 
-  Buffer<> left_{kDepth * kLeftStride}, right_{kSide / kPanelCols * kPanelSize};
+  Buffer<> left_{kDepth * kLeftStride}, right_{Place(0, kSide)};
 };
 
 }  // namespace jsenet

@@ -6,8 +6,13 @@ namespace jsenet {
 
 void Table::Check() const {
   uint32_t highest = 0;  // A negative index counts as a huge one.
-  for (int64_t query = 0; query < queries(); ++query) {
-    for (uint32_t index : (*this)[query]) highest = std::max(highest, index);
+  const auto take = [&](IndexRange indices) {
+    for (uint32_t index : indices) highest = std::max(highest, index);
+  };
+  if (width_ == indices_.cols) {  // One long loop is many times faster than one for each query.
+    take({indices_.data, indices_.data + indices_.size()});
+  } else {
+    for (int64_t query = 0; query < queries(); ++query) take((*this)[query]);
   }
   Require(highest <= uint32_t(supports_),
           "neighbors must lie between 0 and the number of supports");
