@@ -8,8 +8,8 @@ from jsenet.simulation.furnishing import furnish
 from jsenet.simulation.room import Place, Room
 from jsenet.simulation.scenery import Scenery
 
-_OFFICE_KINDS = {"office": 0.7, "meeting": 0.17, "store": 0.08, "living": 0.05}
-_HOME_KINDS = {"living": 0.5, "bedroom": 0.25, "kitchen": 0.25}
+_OFFICE_KINDS = {"office": 0.68, "meeting": 0.14, "store": 0.06, "living": 0.12}
+_HOME_KINDS = {"living": 0.55, "bedroom": 0.25, "kitchen": 0.2}
 _SPOTS_PER_ROOM = 40
 
 
@@ -36,23 +36,23 @@ def _finish(room: Room, kind: str) -> Space:
 
 def generate_building(rng: np.random.Generator) -> Building:
     s = Scenery(rng)
-    is_home, thickness = s.chance(0.4), s.between(0.1, 0.25)
+    is_home, thickness = s.chance(0.42), s.between(0.1, 0.25)
     kinds = _HOME_KINDS if is_home else _OFFICE_KINDS
-    hall = 1 + s.chance(0.08)  # times the usual size
+    hall = 1 + s.chance(0.05)  # times the usual size
     depth, height = (
-        hall * s.between(2.6, 6),
+        hall * s.between(2.6, 5.5),
         s.between(2.3, 2.9) if is_home else s.between(2.5, 3.3) * hall**0.5,
     )
     spaces, doors, left = [], [], 0.0
     for _ in range(1 if hall > 1 else rng.integers(1, 4)):
-        room = Room(s, np.array([hall * s.between(2.4, 5), depth, height]), thickness, is_home)
+        room = Room(s, np.array([hall * s.between(2.4, 4.5), depth, height]), thickness, is_home)
         with s.at(left):
             if door := room.add_door(0):
                 doors.append((np.add(door.x, left), door.z))
-            if s.chance(0.25):
-                room.add_door(2)
-            if s.chance(0.7):
+            if s.chance(0.75):
                 room.add_windows(2)
+            if s.chance(0.5 if is_home else 0.2):
+                room.add_door(2)
             spaces.append(_finish(room, str(rng.choice(list(kinds), p=list(kinds.values())))))
         left += room.size[0] + thickness
 

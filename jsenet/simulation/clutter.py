@@ -65,6 +65,9 @@ def on_the_floor(s: Scenery, width: float, depth: float) -> None:
     with s.at(y=depth / 2):
         if s.chance(0.15):
             (lamp if s.chance(0.4) else plant)(s, s.between(0.9, 1.7))
+        elif s.chance(0.12):  # a bean bag, or a heap
+            heap = s.material("clutter", "cloth", "black", "print")
+            s.lump(heap, around(1.2 * width), around(1.2 * depth), (-0.1, s.between(0.3, 0.7)))
         else:
             thing(s, min(width, depth))
 
@@ -100,3 +103,13 @@ def counter(s: Scenery, width: float, depth: float) -> None:
     strew(s, around(width), (0, depth), 0.91, 3)
     if s.chance(0.7):
         s.box(front, around(width), (0, 0.33), (s.between(1.35, 1.55), s.between(2.0, 2.25)))
+
+
+def cabinet(s: Scenery, width: float, depth: float, height: float) -> None:
+    """Or a wardrobe, a fridge or a copier."""
+    case = s.material("clutter", "wood", "dark wood", "white", "white", "metal", "black")
+    s.cushion(case, around(width), (0, depth), (s.between(-0.02, 0.1), height), 0.05)
+    strew(s, around(width), (0, depth), height, s.between(0, 8))
+    if height < 1 and width > 0.8 and s.chance(0.5):  # a television
+        z = height + 0.05, height + 0.5 * width
+        s.box(s.material("clutter", "black"), around(0.8 * width), around(0.05, depth / 2), z)

@@ -22,14 +22,15 @@ def _gap(room: Room, depth: float, margin: float) -> float:
 
 def _desk(room: Room, mess: float) -> None:
     s = room.s
-    width, depth = s.between(1.1, 2.2), s.between(0.6, 0.85)
+    width, depth = s.between(1.1, 2.2 if s.chance(0.7) else 4), s.between(0.6, 0.85)
     gap = _gap(room, depth + _CHAIR, 0.6) if s.chance(0.3) else 0.02
     for _ in room.places(width, depth + 0.5, (0, 1.05), gap):
         furniture.desk(s, width, depth, mess)
-        if s.chance(0.9):
-            turn = np.pi + s.rng.normal(0, 0.7)
-            with s.at(s.between(-0.3, 0.3) * width, depth + s.between(0.05, 0.45), turn=turn):
-                furniture.chair(s, _style(room))
+        seats = max(1, round(width / 1.5))
+        for x in (np.arange(seats) + 0.5 + s.rng.uniform(-0.3, 0.3, seats)) / seats - 0.5:
+            with s.at(x * width, depth + s.between(-0.05, 0.45), turn=s.rng.normal(np.pi, 0.8)):
+                if s.chance(0.9):
+                    furniture.chair(s, _style(room))
 
 
 def _table_with_chairs(room: Room, share: float) -> None:
@@ -51,16 +52,24 @@ def _table_with_chairs(room: Room, share: float) -> None:
 
 def _chairs(room: Room) -> None:
     s, count, style = room.s, room.s.rng.integers(1, 4), _style(room)
-    for _ in room.places(0.65 * count, _CHAIR, (0, 1.05)):
+    gap, pitch = _gap(room, 0.8, 0.3) if s.chance(0.35) else 0.02, s.between(0.7, 1.25)
+    for _ in room.places(pitch * count, 0.8, (0, 1.05), gap):
         for number in range(count):
-            with s.at(0.65 * (number - (count - 1) / 2), 0.38, turn=s.rng.normal(0, 0.2)):
-                furniture.chair(s, style)
+            with s.at(pitch * (number - (count - 1) / 2), 0.4, turn=s.rng.normal(0, 0.15 + gap)):
+                furniture.chair(s, style, may_be_armchair=pitch > 0.9)
+
+
+def _side_table(room: Room) -> None:
+    s = room.s
+    width, depth = s.between(0.4, 1.0), s.between(0.4, 0.65)
+    for _ in room.places(width, depth, (0, 0.9), _gap(room, depth, 0.3) * s.chance(0.4)):
+        furniture.table(s, width, depth, s.between(0.4, 0.8), s.between(0, 6))
 
 
 def _sofa(room: Room) -> None:
     s = room.s
-    width, depth, has_table = s.between(1.0, 2.4), s.between(0.75, 1.0), s.chance(0.5)
-    gap = _gap(room, 2, 0.6) if s.chance(0.2) else 0.05
+    width, depth, has_table = s.between(1.15, 2.6), s.between(0.75, 1.0), s.chance(0.5)
+    gap = _gap(room, 2, 0.5) if s.chance(0.4) else 0.05
     for _ in room.places(width, depth + 0.95 * has_table, (0, 1.05), gap):
         furniture.sofa(s, width, depth)
         if has_table:
@@ -90,7 +99,7 @@ def _board(room: Room) -> None:
 
 def _picture(room: Room) -> None:
     s = room.s
-    width, z = s.between(0.15, 0.9), around(s.between(0.15, 0.8), s.between(1.3, 1.8))
+    width, z = s.between(0.15, 0.9), around(s.between(0.15, 0.9), s.between(1.2, 1.8))
     for _ in room.places(width, 0.1, z, 0):
         fittings.picture(s, around(width), z)
 
@@ -100,6 +109,14 @@ def _thing(room: Room) -> None:
     size, gap = s.between(0.25, 0.8), _gap(room, 0.5, 0.2) if s.chance(0.2) else 0.03
     for _ in room.places(size, size, (0, 0.8), gap):
         clutter.on_the_floor(s, size, size)
+
+
+def _cabinet(room: Room) -> None:
+    s = room.s
+    width, depth = s.between(0.45, 1.5), s.between(0.4, 0.7)
+    height = s.between(0.5, 1.1) if s.chance(0.7) else s.between(1.5, 2.1)
+    for _ in room.places(width, depth, (0, max(height, 1.05))):
+        clutter.cabinet(s, width, depth, height)
 
 
 def _bed(room: Room) -> None:
@@ -119,11 +136,12 @@ _Piece = Callable[[Room], None]
 KINDS: dict[str, list[tuple[_Piece, float]]] = {
     "office": [
         (lambda room: _desk(room, room.s.between(2, 14)), 2.8),
-        (_board, 0.9),
-        (_bookcase, 2.2),
+        (_board, 1.5),
+        (_bookcase, 2.6),
         (_sofa, 0.2),
         (lambda room: _table_with_chairs(room, 0.2), 0.3),
-        (_chairs, 1),
+        (_chairs, 0.8),
+        (_cabinet, 0.3),
     ],
     "meeting": [
         (lambda room: _table_with_chairs(room, 0.6), 1.2),
@@ -131,22 +149,31 @@ KINDS: dict[str, list[tuple[_Piece, float]]] = {
         (_chairs, 0.5),
         (_bookcase, 0.2),
     ],
-    "store": [(_bookcase, 4), (_counter, 0.4), (_thing, 6)],
-    "corridor": [(_board, 0.1), (_chairs, 0.1), (_sofa, 0.05)],
+    "store": [(_bookcase, 4), (_counter, 0.4), (_cabinet, 1), (_thing, 6)],
+    "corridor": [(_board, 0.1), (_chairs, 0.15), (_sofa, 0.05), (_cabinet, 0.15)],
     "living": [
-        (_sofa, 2),
+        (_sofa, 2.2),
+        (_chairs, 1.5),
+        (_side_table, 1),
+        (_cabinet, 0.7),
         (lambda room: _table_with_chairs(room, 0.3), 0.5),
         (_bookcase, 0.7),
-        (_chairs, 0.4),
     ],
-    "bedroom": [(_bed, 1), (lambda room: _desk(room, 4), 0.7), (_bookcase, 0.5), (_chairs, 0.3)],
-    "kitchen": [(_counter, 1.5), (lambda room: _table_with_chairs(room, 0.35), 1)],
+    "bedroom": [
+        (_bed, 1),
+        (lambda room: _desk(room, 4), 0.7),
+        (_cabinet, 1.2),
+        (_bookcase, 0.3),
+        (_chairs, 0.6),
+        (_side_table, 0.5),
+    ],
+    "kitchen": [(_counter, 1.5), (_cabinet, 0.8), (lambda room: _table_with_chairs(room, 0.35), 1)],
 }
 
 
 def furnish(room: Room, kind: str) -> None:
     area = np.prod(room.size[:2]) / 15
-    mess = room.s.between(0, 0.4 if kind == "corridor" else 1.5)
+    mess = room.s.between(0, {"corridor": 0.4, "living": 0.8}.get(kind, 1.5))
     for piece, usual in [*KINDS[kind], (_picture, 1 + 3 * mess), (_thing, 8 * mess)]:
         for _ in range(int(usual * area**0.8 * room.s.between(0.5, 1.5) + room.s.rng.random())):
             piece(room)

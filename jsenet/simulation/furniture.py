@@ -6,7 +6,7 @@ import numpy as np
 
 from jsenet.simulation import clutter
 from jsenet.simulation.materials import Material
-from jsenet.simulation.scenery import Scenery, Span, around
+from jsenet.simulation.scenery import Scenery, Span, around, middle_of
 
 _BOARDS = ("wood", "wood", "dark wood", "white", "paint", "metal", "black")
 
@@ -16,9 +16,7 @@ def _legs(s: Scenery, made_of: Material, x: Span, y: Span, height: float, thickn
         s.box(made_of, (left, left + thickness), (back, back + thickness), (0, height))
 
 
-def chair(s: Scenery, style: int) -> None:
-    """It stands around the origin. Chairs of one `style` are alike."""
-    outer, s.rng = s.rng, np.random.default_rng(style)
+def _upright_chair(s: Scenery) -> None:
     cover = s.material("chair", "cloth", "cloth", "black", "black", "wood")
     frame = s.material("chair", "black", "metal", "wood", "dark wood")
     width, depth, seat = s.between(0.42, 0.6), s.between(0.42, 0.55), s.between(0.42, 0.52)
@@ -41,20 +39,34 @@ def chair(s: Scenery, style: int) -> None:
     for side in x if s.chance(0.55) else ():
         s.box(frame, around(0.055, side), (y[0], 0.7 * y[1]), (seat + 0.18, seat + 0.21))
         s.box(frame, around(0.03, side), around(0.04, 0.1), (seat - 0.05, seat + 0.18))
+
+
+def chair(s: Scenery, style: int, may_be_armchair: bool = False) -> None:
+    """It stands around the origin. Chairs of one `style` are alike."""
+    outer, s.rng = s.rng, np.random.default_rng(style)
+    if may_be_armchair and s.chance(0.5):
+        with s.at(y=-0.35):
+            _upholstered(s, "chair", s.between(0.58, 0.8), s.between(0.6, 0.8))
+    else:
+        _upright_chair(s)
     s.rng = outer
+    if s.chance(0.08):  # a coat over its back
+        s.lump(s.material("chair", "cloth", "black"), around(0.55), (-0.42, -0.16), (0.35, 1))
 
 
 def sofa(s: Scenery, width: float, depth: float) -> None:
-    cover, roundness = (
-        s.material("sofa", "cloth", "cloth", "black", "dark wood", "carpet"),
-        s.between(0.15, 0.5),
-    )
+    _upholstered(s, "sofa", width, depth)
+
+
+def _upholstered(s: Scenery, name: str, width: float, depth: float) -> None:
+    cover = s.material(name, "cloth", "cloth", "cloth", "black", "dark wood", "carpet", "wood")
+    roundness = s.between(0.15, 0.5)
     seat, back, arm = (
         s.between(0.38, 0.48),
-        s.between(0.72, 0.98),
-        s.between(0.1, 0.25) * s.chance(0.85),
+        s.between(0.66, 0.98),
+        s.between(0.06, min(0.25, width / 5)) * s.chance(0.75),
     )
-    x, clearance = around(width), s.between(0.02, 0.15)
+    x, clearance = around(width), s.between(0.02, 0.22)
     _legs(s, cover, x, (0, depth - 0.05), clearance, 0.06)
     s.cushion(cover, x, (0, depth - 0.03), (clearance, seat - 0.1), 0.15)
     s.cushion(cover, x, (0, 0.2), (clearance, back - 0.08), roundness)
@@ -62,16 +74,20 @@ def sofa(s: Scenery, width: float, depth: float) -> None:
     for side in ((x[0], x[0] + arm), (x[1] - arm, x[1])) if arm else ():
         s.cushion(cover, side, (0, depth), (clearance, arm_top), roundness)
     for span in itertools.pairwise(
-        np.linspace(x[0] + arm, x[1] - arm, max(1, round(width / 0.75)) + 1)
+        np.linspace(x[0] + arm, x[1] - arm, max(1, round(width / 0.75) * s.chance(0.6)) + 1)
     ):
         s.cushion(cover, span, (0.2, depth), (seat - 0.16, seat), roundness)
         with s.at(y=0.3, z=seat - 0.03, lean=0.22):
             s.cushion(cover, span, around(0.2), (0, back - seat + 0.03), roundness + 0.1)
-    clutter.strew(s, around(width - 2 * arm), (0.3, depth), seat, 0.7)
+        if s.chance(0.2):
+            pillow = s.material(name, "cloth", "print", "white")
+            with s.at(middle_of(span), 0.5, seat, turn=s.rng.normal(0, 0.4), lean=0.5):
+                s.cushion(pillow, around(0.42), around(0.15), (0, 0.4), 0.7)
+    clutter.strew(s, around(width - 2 * arm), (0.3, depth), seat, 0.5)
 
 
 def table(s: Scenery, width: float, depth: float, height: float, mess: float) -> None:
-    top = s.material("table", *_BOARDS)
+    top = s.material("table", "wood", *_BOARDS)
     base = top if s.chance(0.5) else s.material("table", "metal", "black", "paint")
     x, y, under = around(width), (0.0, depth), height - s.between(0.025, 0.06)
     if width < 1.4 * depth and s.chance(0.5):
@@ -100,7 +116,7 @@ def table(s: Scenery, width: float, depth: float, height: float, mess: float) ->
 def desk(s: Scenery, width: float, depth: float, mess: float) -> None:
     height = s.between(0.7, 0.78)
     table(s, width, depth, height, mess)
-    for _ in range(s.rng.integers(3)):
+    for _ in range(s.rng.poisson(0.8 * width)):
         with s.at(s.between(-0.35, 0.35) * width, 0.2, height, turn=s.rng.normal(0, 0.3)):
             clutter.screen(s)
     if s.chance(0.5):

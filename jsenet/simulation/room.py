@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jsenet.simulation import fittings
+from jsenet.simulation.materials import Material
 from jsenet.simulation.scenery import Scenery, Span, around, middle_of
 
 _TRIES = 25
@@ -26,7 +27,9 @@ class Room:
 
     def __init__(self, s: Scenery, size: np.ndarray, thickness: float, is_home: bool) -> None:
         self.s, self.size, self.thickness, self.is_home = s, size, thickness, is_home
-        self.paint = s.material("wall", *["paint"] * 5, "white", *["bold paint"] * (1 + is_home))
+        self.paint = s.material(
+            "wall", *["paint"] * 9, "white", "bold paint", *["bold paint", "card"] * 2 * is_home
+        )
         self.openings: list[Place] = []
         self._taken: list[np.ndarray] = []  # each (2, 3)
 
@@ -87,8 +90,9 @@ class Room:
 
     def add_door(self, side: int) -> Place | None:
         s = self.s
-        width, height = s.between(0.75, 1.05), s.between(1.98, 2.18)
-        if place := self.find(width + 0.2, width, (0, height), 0, side):
+        width, height = s.between(0.75, 1.05), s.between(1.98, 2.2)
+        width += s.between(0.25, 0.9) * s.chance(0.1 if self.is_home else 0.3)
+        if place := self.find(width + 0.1, 0.75, (0, height), 0, side):
             place = place._replace(x=around(width, middle_of(place.x)))
             self.openings.append(place)
             with self.wall(side):
@@ -97,8 +101,8 @@ class Room:
 
     def add_windows(self, side: int) -> None:
         s, count = self.s, 1 + int(self.length(side) / self.s.between(2.5, 6))
-        width = min(s.between(0.8, 2.6), self.length(side) / count - 0.5)
-        z = s.between(0.25, 1.1), min(s.between(1.95, 2.7), self.size[2] - 0.15)
+        width = min(s.between(0.8, 3.2), self.length(side) / count - 0.5)
+        z = s.between(0.15, 1.15), min(s.between(1.95, 2.7), self.size[2] - 0.15)
         for _ in range(count):
             # Low furniture may stand before a window.
             if place := self.find(width + 0.2, 0.3, (max(z[0], 1.1), z[1]), 0, side):
@@ -106,28 +110,52 @@ class Room:
                 self.openings.append(place._replace(x=x, z=z))
                 with self.wall(side):
                     fittings.window(s, x, z, self.thickness, self.paint)
-                    for edge in x if self.is_home and s.chance(0.4) else ():
+                    for edge in x if self.is_home and s.chance(0.2) else ():
                         fittings.curtain(s, around(s.between(0.3, 0.7), edge), (0.1, z[1] + 0.1))
 
     def add_structure(self) -> None:
-        """Columns that stand out of the walls, and beams under the ceiling."""
+        """Columns, inner walls, beams under the ceiling, and ducts."""
         s, top = self.s, self.size[2]
-        for _ in range(s.rng.poisson(0.25 if self.is_home else 0.8)):
-            width, depth = s.between(0.3, 0.9), s.between(0.1, 0.5)
-            gap = s.between(1.5, 3) if self.size[:2].min() > 6 else 0
-            for _ in self.places(width, depth + 0.2 * bool(gap), (0, top), gap):
-                s.box(
-                    self.paint.named("column"),
-                    around(width),
-                    (0, depth + 0.2 * bool(gap)),
-                    (0, top),
-                )
-        for _ in range(s.rng.poisson(0.15 if self.is_home else 0.8) * (top > 2.5)):
-            side, underside = int(s.rng.integers(4)), max(2.15, top - s.between(0.2, 0.7))
+        for _ in range(s.rng.poisson(0.2 if self.is_home else 0.9)):
+            self._add_column()
+        if s.chance(0.4 if self.is_home else 0.1):
+            self._add_inner_wall()
+        for _ in range(s.rng.poisson(0.1 if self.is_home else 0.8) * (top > 2.5)):
+            side, underside = int(s.rng.integers(4)), max(2.15, top - s.between(0.2, 0.8))
             gap = s.between(0, self.length(side + 1) - 0.7) * s.chance(0.3)
             with self.wall(side):
-                y = gap, gap + s.between(0.2, 0.7)
+                y = gap, gap + s.between(0.15, 0.7)
                 s.box(self.paint.named("beam"), (0, self.length(side)), y, (underside, top))
+        for side in range(4):
+            with self.wall(side):
+                if s.chance(0.03 if self.is_home else 0.2):
+                    x = s.between(0, 0.5), self.length(side) - s.between(0, 0.5)
+                    fittings.duct(s, x, s.between(2.2, max(2.2, top - 0.1)))
+
+    def _add_column(self) -> None:
+        """In a hall it stands free, and otherwise out of a wall."""
+        s, z, made_of = self.s, (0, self.size[2]), self.paint.named("column")
+        is_free = self.size[:2].min() > 5.5 and s.chance(0.7)
+        width = s.between(0.2, 0.8)
+        depth = width if is_free else s.between(0.07, 0.45)
+        for _ in self.places(width, depth, z, s.between(1.5, 3) * is_free):
+            solid = s.cylinder if is_free and s.chance(0.4) else s.box
+            solid(made_of, around(width), (0, depth), z)
+
+    def _add_inner_wall(self) -> None:
+        """That of a built-in closet, or a partition, which may be low."""
+        s, top = self.s, self.size[2]
+        is_closet = s.chance(0.4)
+        width = s.between(1.1, 2) if is_closet else s.between(0.08, 0.2)
+        z = 0, top if is_closet or s.chance(0.6) else s.between(0.9, 1.7)
+        depth = s.between(0.5, 0.45 * self.size[:2].min())
+        for _ in self.places(width, depth, z, 0):
+            s.box(self._wall_finish(), around(width), (0, depth), z)
+
+    def _wall_finish(self) -> Material:
+        if self.s.chance(0.25 if self.is_home else 0.03):
+            return self.s.material("wall", "bold paint", "wood", "wood", "dark wood", "carpet")
+        return self.paint
 
     def close(self) -> None:
         """Builds the floor, the ceiling with its lamps, and the walls around the openings."""
@@ -141,12 +169,13 @@ class Room:
         )
         s.box(floor, x, y, (-0.1, 0))
         s.box(ceiling, x, y, (top, top + 0.1))
-        self._add_lamps()
+        if s.chance(0.3 if self.is_home else 0.08):  # a rug
+            rug = [around(side * s.between(0.3, 0.7), side / 2) for side in (width, depth)]
+            s.box(s.material("floor", "cloth", "print", "carpet"), rug[0], rug[1], (0, 0.012))
+        self._add_lamps(ceiling)
         skirting = s.material("wall", "white", "black", "wood", "metal") if s.chance(0.7) else None
         for side in range(4):
-            paint = (
-                s.material("wall", "bold paint", "wood", "paint") if s.chance(0.08) else self.paint
-            )
+            paint = self._wall_finish()
             holes = sorted(place for place in self.openings if place.side == side)
             ends = [-half, *(end for hole in holes for end in hole.x), self.length(side) + half]
             pieces = [(span, (0.0, top)) for span in zip(ends[::2], ends[1::2], strict=True)]
@@ -157,7 +186,7 @@ class Room:
                     if skirting and not z[0]:
                         s.box(skirting, span, (0, 0.012), (0, 0.09))
 
-    def _add_lamps(self) -> None:
+    def _add_lamps(self, ceiling: Material) -> None:
         s, top = self.s, self.size[2]
         shade = s.material("clutter", "white")._replace(glows=s.chance(0.7))
         length, width = (
@@ -169,9 +198,14 @@ class Room:
         counts = np.maximum(self.size[:2] // s.between(2.2, 4), 1).astype(int)
         for x, y in (np.array(list(np.ndindex(*counts))) + 0.5) / counts * self.size[:2]:
             s.lamp(x, y, top - drop - 0.6)
-            z = top - drop - s.between(0.015, 0.1), top - drop
+            z = top - drop - s.between(0.004, 0.08), top - drop
             s.box(shade, around(min(length, self.size[0] - 0.4), x), around(width, y), z)
-        for x, y in s.rng.uniform(0.3, self.size[:2] - 0.3, (s.rng.poisson(1.2), 2)):
+            if shade.glows and s.chance(0.6):  # Its light spills onto the ceiling.
+                spill = ceiling._replace(color=ceiling.color * s.between(1.1, 1.4))
+                margin = s.between(0.1, 0.5)
+                spans = around(length + margin, x), around(width + margin, y)
+                s.box(spill, *spans, (top - 0.001, top))
+        for x, y in s.rng.uniform(0.3, self.size[:2] - 0.3, (s.rng.poisson(0.8), 2)):
             vent = s.between(0.1, 0.55)
             s.box(
                 s.material("clutter", "metal", "white"),

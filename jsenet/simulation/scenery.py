@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import trimesh
@@ -15,6 +16,11 @@ Span = tuple[float, float]
 _BOX = trimesh.creation.box((2, 2, 2)).triangles
 _CYLINDER = trimesh.creation.cylinder(1, 2, sections=12).triangles
 _BALL = trimesh.creation.icosphere(2).triangles
+
+
+class Lamp(NamedTuple):
+    position: np.ndarray  # (3,)
+    is_daylight: bool  # It is a window.
 
 
 def around(size: float, middle: float = 0) -> Span:
@@ -32,7 +38,7 @@ class Scenery:
         self.rng = rng
         self.solids: list[np.ndarray] = []  # each (F, 3, 3)
         self.materials: list[Material] = []  # one for each
-        self.lamps: list[np.ndarray] = []  # each (3,)
+        self.lamps: list[Lamp] = []
         self._axes, self._origin = np.eye(3), np.zeros(3)
 
     def between(self, low: float, high: float) -> float:
@@ -72,6 +78,10 @@ class Scenery:
         widths = 1 - taper * (_CYLINDER[..., 2:] > 0) * np.array([1, 1, 0])
         self._add(_CYLINDER * widths, made_of, x, y, z)
 
+    def roof(self, made_of: Material, x: Span, y: Span, z: Span, hip: float = 0) -> None:
+        """Its ridge runs along x, and is shorter than its eaves by the share `hip`."""
+        self._add(_BOX * (1 - (_BOX[..., 2:] > 0) * np.array([hip, 1, 0])), made_of, x, y, z)
+
     def cushion(
         self, made_of: Material, x: Span, y: Span, z: Span, roundness: float = 0.35
     ) -> None:
@@ -83,5 +93,5 @@ class Scenery:
         bumps = np.sin(_BALL @ self.rng.normal(0, 3, (3, 4))).mean(axis=-1, keepdims=True)
         self._add(_BALL * (1 + 0.5 * bumps), made_of, x, y, z)
 
-    def lamp(self, x: float, y: float, z: float) -> None:
-        self.lamps.append(self.placed(np.array([x, y, z])))
+    def lamp(self, x: float, y: float, z: float, is_daylight: bool = False) -> None:
+        self.lamps.append(Lamp(self.placed(np.array([x, y, z])), is_daylight))

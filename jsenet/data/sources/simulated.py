@@ -8,8 +8,8 @@ from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
 from jsenet.settings.config import Config
 from jsenet.simulation.materials import CLASS_NAMES
 
-_VERSION = 1  # of the simulation: raise it when the scans change
-_SCANS = {"train": 200, "val": 8, "test": 0}
+_VERSION = 5  # of the simulation: raise it when the scans change
+_SCANS = {"train": 400, "val": 8, "test": 0}
 
 
 def _cloud(seed: int) -> Cloud:
@@ -21,6 +21,7 @@ def _cloud(seed: int) -> Cloud:
 class Simulated(Dataset):
     name = "simulated"
     classes = Classes.numbered(CLASS_NAMES)
+    starts_from_shipped = False  # `indoor` has learnt from it.
 
     @property
     def settings(self) -> dict[str, Any]:
