@@ -70,7 +70,8 @@ def examine(source: FileSource, is_landscape: bool, advice: str | None = GIVE_UN
         found = up.candidates(tf.constant(sample.points), is_landscape)
     if doubts_units:
         upright, count = sample.points @ up.best(found).numpy(), max(file.count, len(sample.points))
-        if unit := scale.unit_of_rooms(sample.points, is_landscape):
+        is_airborne = is_landscape and source.has_returns  # A village can look like furniture.
+        if not is_airborne and (unit := scale.unit_of_rooms(sample.points, is_landscape)):
             raise InputError(f"{file.path}: it looks like rooms in {unit}, not metres. {advice}")
         if scale.is_too_large(upright, count):
             raise InputError(f"{file.path}: it is too sparse or too tall for metres. {advice}")

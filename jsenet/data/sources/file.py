@@ -126,6 +126,11 @@ class FileSource:
         patches = self.file.patches() if self.file.is_mesh else []
         return [patch._replace(corners=self.in_metres(patch.corners)) for patch in patches]
 
+    @functools.cached_property
+    def has_returns(self) -> bool:
+        """Whether any of its first pulses has several."""
+        return bool(np.isfinite(later_returns(self.file, next(self.file.chunks()))).any())
+
     @property
     def has_color(self) -> bool:
         return self.file.has_color or any(patch.has_color for patch in self.patches)
