@@ -3,19 +3,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 CXX_FILES := $(shell find tf_ops -name '*.cc' -o -name '*.h' -o -name '*.cu')
 
-.PHONY: demo test sanitize lint format
+.PHONY: demo indoor aerial test sanitize lint format
 
 demo: .venv/installed
 	$(BIN)/jsenet train --dataset demo
 	$(BIN)/jsenet test
+
+# The models that ship, from nothing. docs/models.md lists the tiles.
+indoor aerial: .venv/installed
+	$(BIN)/python -m jsenet.training.shipping $@ $(TILES)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # The ops' tests again, on kernels built with GCC's sanitizers. The wrappers have to stay as
 # TensorFlow's own code is, whose containers the sanitizers would lay out differently.
+# LANES=8 or LANES=16 chooses the width of their vectors.
 sanitize: .venv/installed
-	JSENET_KERNEL_FLAGS='-O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all' \
+	JSENET_KERNEL_FLAGS='-O1 $(LANES:%=-DJSENET_LANES=%) -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all' \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 	$(BIN)/pytest --exitfirst --capture=sys $(addprefix tests/ops/test_,hostile.py features.py geometry.py)

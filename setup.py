@@ -20,6 +20,7 @@ setup(
     package_dir={"jsenet.tf_ops": "tf_ops"},
     package_data={
         "jsenet": ["py.typed"],
+        "jsenet.runs": ["weights/*.safetensors"],
         "jsenet.report": ["templates/*"],
         "jsenet.tf_ops": ["**/*.h", "**/*.cc", "**/*.cu"],
     },
@@ -41,6 +42,7 @@ setup(
         "pydeck~=0.9.4",  # for its copy of deck.gl, which the viewer embeds
         "pypcd4>=1.5",
         "pyproj>=3.6",
+        "safetensors>=0.4",
         "scikit-learn>=1.5",
         "scipy>=1.13",
         "tensorboard>=2.20",

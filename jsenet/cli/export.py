@@ -11,10 +11,11 @@ from absl import flags
 
 import jsenet
 from jsenet.cli import options
+from jsenet.runs.run import Run
 
 
 def define(values: flags.FlagValues) -> None:
-    options.text(values, "run_dir", "the run (default: the newest under runs/)")
+    options.run_dir(values)
     options.text(values, "output", "a new folder", required=True)
     options.switch(values, "native", "keep the fast ops; loading it then needs jsenet")
     options.checkpoint(values)
@@ -22,6 +23,6 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    model = options.model(values)
+    model = options.model(values, Run.newest())
     difference = jsenet.export(model, values.output, values.native)
     print(f"Exported to {values.output}. Its results are within {difference:.1g} of the run's.")

@@ -7,7 +7,7 @@ from absl import flags
 
 import jsenet
 from jsenet.cli.quiet import start_tensorflow
-from jsenet.runs.run import Run
+from jsenet.runs.run import RUNS_FOLDER, Run
 from jsenet.utils.errors import InputError, did_you_mean
 
 DATASET_FOLDERS = ("data_dir", "cache_dir")
@@ -50,9 +50,16 @@ def given(values: flags.FlagValues, *names: str) -> dict[str, Any]:
     return {name: values[name].value for name in names if values[name].present}
 
 
-def model(values: flags.FlagValues) -> "jsenet.Model":
-    """The one that `--run_dir` names, or else the newest run."""
-    folder = values.run_dir or Run.newest().folder
+def run_dir(values: flags.FlagValues, default: str = "the newest run under runs/") -> None:
+    text(values, "run_dir", f"a run, an export, indoor or aerial (default: {default})")
+
+
+def model(values: flags.FlagValues, newest: Run | None) -> "jsenet.Model":
+    """The one that `--run_dir` names, or else the `newest` run."""
+    if not (folder := values.run_dir or (newest and newest.folder)):
+        raise InputError(
+            f"no trained run under {RUNS_FOLDER}/: train one, or give --run_dir, such as indoor"
+        )
     start_tensorflow()
     return jsenet.load(folder, values.checkpoint or "last")
 
@@ -74,7 +81,9 @@ def no_more(positional: Sequence[str]) -> None:
 
 
 def define_dataset(values: flags.FlagValues) -> None:
-    text(values, "dataset", "S3DIS, ScanNet, demo, or a folder with train/, val/ or test/")
+    text(
+        values, "dataset", "S3DIS, ScanNet, demo, simulated, or a folder with train/, val/ or test/"
+    )
     text(values, "data_dir", "where the dataset's files are (default: data/<name>)")
     text(values, "cache_dir", "where its tiles go (default: your cache folder)")
 

@@ -4,7 +4,7 @@ Each point keeps its fields and gains label, confidence, edge and edge_label.
 Reads PLY, LAS, LAZ, PCD, E57, PTS, XYZ, TXT, CSV, NPZ, OBJ and glTF.
 Writes PLY, LAS, LAZ, CSV and NPZ.
 
-Example: jsenet predict office.laz --run_dir runs/first --output labelled.laz
+Example: jsenet predict office.laz --output labelled.laz
 """
 
 import re
@@ -16,8 +16,10 @@ from absl import flags
 import jsenet
 from jsenet import cli
 from jsenet.cli import options
+from jsenet.cli.quiet import start_tensorflow
 from jsenet.data.sources.file import UNITS
 from jsenet.io import WRITABLE
+from jsenet.runs.run import Run
 from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils.errors import InputError
 from jsenet.utils.text import printable
@@ -36,7 +38,7 @@ _SWITCHES = {
 
 
 def define(values: flags.FlagValues) -> None:
-    options.text(values, "run_dir", "a run or an export (default: the newest run under runs/)")
+    options.run_dir(values, "your newest run, or else the one that suits")
     options.text(values, "output", "a file, or a folder for several", required=True)
     options.switch(values, "overwrite", "replace outputs that exist")
     formats = [suffix[1:] for suffix in WRITABLE]
@@ -64,6 +66,7 @@ def _report(outcome: "Outcome") -> None:
     elif outcome.written:
         names = ", ".join(map(str, outcome.written))
         line = f"Labelled {outcome.points:,} points of {outcome.job.input}: {names}"
+        line += f" (model: {outcome.model})"
         print(printable(line), flush=True)
     else:
         print(printable(f"Nothing more to write for {outcome.job.input}"), flush=True)
@@ -75,5 +78,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     names = [*_SWITCHES, "format", "votes", "windows", "units", "up", "overwrite", "shard"]
     given = options.given(values, *names)
     given["keep_classes"] = _codes(values.keep_classes)
-    model = options.model(values)
+    newest = None if values.run_dir else Run.newest(with_demo=False)
+    model = options.model(values, newest) if values.run_dir or newest or values.checkpoint else None
+    start_tensorflow()
     jsenet.label(model, positional, values.output, on_outcome=_report, **given)

@@ -14,10 +14,11 @@ import jsenet
 from jsenet.cli import options
 from jsenet.data.sources import SPLITS
 from jsenet.report.tables import class_rows, mean_rows, table
+from jsenet.runs.run import Run
 
 
 def define(values: flags.FlagValues) -> None:
-    options.text(values, "run_dir", "a run or an export (default: the newest under runs/)")
+    options.run_dir(values)
     options.text(values, "output", "a new folder for the results (default: one in the run)")
     options.define_dataset(values)
     options.choice(values, "split", SPLITS, "train, val or test (default: test, or else val)")
@@ -41,7 +42,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         "shard",
         *options.DATASET_FOLDERS,
     ]
-    model = options.model(values)
+    model = options.model(values, Run.newest())
     scores = jsenet.evaluate(model, **options.given(values, *names))
     if not scores:
         print("This shard is done. The last one writes the scores.")

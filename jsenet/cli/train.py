@@ -18,7 +18,9 @@ def define(values: flags.FlagValues) -> None:
     options.define_settings(values)
     options.text(values, "seed", "of the weights, the crops and the augmentation (default: 0)")
     options.text(values, "max_minutes", "fit the whole schedule into this time")
-    options.text(values, "init_from", "a run or an export whose weights to start from")
+    options.text(
+        values, "init_from", "a model to start from, or none (default for quick: indoor or aerial)"
+    )
 
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:

@@ -20,6 +20,7 @@ from jsenet.inference.voting import check_votes
 from jsenet.metrics.scores import ALL_POINTS, VERSION, Counts, Scores
 from jsenet.models.registry import families, family_of
 from jsenet.report.scores import write_report
+from jsenet.runs.loading import reference_to
 from jsenet.runs.run import Run
 from jsenet.settings.config import Config
 from jsenet.utils import files
@@ -147,7 +148,7 @@ def _claim_folder(
     test: Test, model: Model, run: Run | None, data: Dataset, output: Path | None
 ) -> Path | None:
     if output:
-        return claim_given(output, test, model.folder)
+        return claim_given(output, test, reference_to(model.folder))
     if not run:
         return None
     is_default = data.name == model.record.dataset and all(

@@ -33,9 +33,9 @@ def _claimed(folder: Path, test: Test) -> Path:
     return folder
 
 
-def claim_given(folder: Path, test: Test, run_folder: Path) -> Path:
-    """A folder that the user names: an empty one, or one that this test of this run has had."""
-    test = {**test, "run": files.fingerprint(str(run_folder.resolve()))}
+def claim_given(folder: Path, test: Test, model: str) -> Path:
+    """A folder that the user names: an empty one, or one that this test of this model has had."""
+    test = {**test, "run": files.fingerprint(model)}
     is_used = folder.exists() and any(not p.name.startswith(".") for p in folder.iterdir())
     if is_used and not ((folder / _CLAIM).is_file() and read_table(folder / _CLAIM) == test):
         raise InputError(f"{folder}: it holds other files; name a new or an empty folder")

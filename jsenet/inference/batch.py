@@ -1,20 +1,25 @@
 """Labels many files. One that fails does not stop the rest, and one that is done is left alone."""
 
 import dataclasses
+import functools
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jsenet.data.sources.file import FileSource
+from jsenet.data.sources.kind import is_landscape
 from jsenet.inference.borders import Borders
 from jsenet.inference.labelling import LabelledFile, OutputOptions
-from jsenet.inference.model import Model, as_model
+from jsenet.inference.model import Model, as_model, load_shipped
 from jsenet.inference.outputs import Batch, Job, plan_batch
-from jsenet.io import open_points
+from jsenet.inference.voting import check_votes
+from jsenet.io import PointFile, open_points
+from jsenet.runs import shipped
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
@@ -28,40 +33,55 @@ class Outcome(NamedTuple):
     written: list[Path]  # none if it failed, or was done before
     points: int = 0
     error: InputError | OSError | None = None
+    model: Path | None = None  # the `folder` of the one that labelled it
 
 
 @dataclass(frozen=True)
 class Labeller:
-    """A model, and the options of `jsenet predict`."""
+    """One or more models, of which each file gets the one that suits, and `predict`'s options."""
 
-    model: Model
-    options: OutputOptions = dataclasses.field(default_factory=OutputOptions)
-    votes: int | None = None  # None is by windows.
-    units: str | None = None
-    up: str | None = None
-    overwrite: bool = False
+    models: Sequence[Model]
+    options: OutputOptions
+    votes: int | None
+    windows: bool
+    units: str | None
+    up: str | None
+    overwrite: bool
 
     def label(self, batch: Batch, shard: Shard) -> Iterator[Outcome]:
-        self.options.check(self.model, [job.output for job in batch.jobs])
-        planned = Counter(path for job in batch.jobs for path in self._paths(job))
+        check_votes(self.votes, self.windows)
+        self.options.check_paths(job.output for job in batch.jobs)
+        for model in self.models:
+            self.options.check(model)
+        planned = Counter(path for job in batch.jobs for path in self._possible_paths(job))
         files.require_distinct(planned, (job.input for job in batch.jobs))
         for path, count in planned.items():
             if count > 1:
                 raise InputError(f"{path}: {count} inputs would be written there; label them apart")
         jobs = shard.of(batch.jobs)
-        files.remove_partial_files_of([path for job in jobs for path in self._paths(job)])
-        with files.scratch_folder() as folder:
-            inputs = [] if self.votes else [job.input for job in batch.jobs]
-            borders = Borders(inputs, self._open, self.model.config.sphere_radius, folder)
+        files.remove_partial_files_of([path for job in jobs for path in self._possible_paths(job)])
+        with ExitStack() as stack:
+
+            @functools.cache
+            def borders_for(model: Model) -> Borders:
+                is_voting = model.choose_votes(self.votes, self.windows)
+                return Borders(
+                    [] if is_voting else [job.input for job in batch.jobs],
+                    lambda path: model.source_of(open_points(path), self.units, self.up),
+                    model.config.sphere_radius,
+                    stack.enter_context(files.scratch_folder()),
+                )
+
             for job in jobs:
-                yield self._attempt(job, batch.into_folder, borders)
+                yield self._attempt(job, batch.into_folder, borders_for)
 
-    def _open(self, path: Path) -> FileSource:
-        return self.model.source_of(open_points(path), self.units, self.up)
-
-    def _attempt(self, job: Job, may_be_done: bool, borders: Borders) -> Outcome:
+    def _attempt(
+        self, job: Job, may_be_done: bool, borders_for: Callable[[Model], Borders]
+    ) -> Outcome:
         try:
-            return self._label(job, may_be_done, borders)
+            open_file = functools.cache(lambda: open_points(job.input))
+            model = self.models[0] if len(self.models) == 1 else self._suiting(open_file())
+            return self._label(job, open_file, model, may_be_done, borders_for(model))
         except (InputError, OSError) as error:
             if isinstance(error, OSError) and not error.filename:
                 error.filename = job.output
@@ -70,13 +90,25 @@ class Labeller:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             return Outcome(job, [], error=InputError(f"{job.input}: not labelled ({cause})"))
 
-    def _paths(self, job: Job) -> list[Path]:
-        return self.options.paths(job.output, self.model.classes)
+    def _suiting(self, file: PointFile) -> Model:
+        wanted = is_landscape(FileSource(file, units=self.units, up=self.up))
+        return next(model for model in self.models if model.config.is_for_landscapes == wanted)
 
-    def _label(self, job: Job, may_be_done: bool, borders: Borders) -> Outcome:
-        settings = [dataclasses.asdict(self.options), self.votes, self.units, self.up]
-        key = files.fingerprint([self.model.fingerprint, settings], [job.input])
-        paths = self._paths(job)
+    def _possible_paths(self, job: Job) -> set[Path]:
+        return {path for m in self.models for path in self.options.paths(job.output, m.classes)}
+
+    def _label(
+        self,
+        job: Job,
+        open_file: Callable[[], PointFile],
+        model: Model,
+        may_be_done: bool,
+        borders: Borders,
+    ) -> Outcome:
+        votes = model.choose_votes(self.votes, self.windows)
+        settings = [dataclasses.asdict(self.options), votes, self.units, self.up]
+        key = files.fingerprint([model.fingerprint, settings], [job.input])
+        paths = self.options.paths(job.output, model.classes)
         existing = [path for path in paths if path.exists() and not self.overwrite]
         for path in existing:
             if not (may_be_done and _is_output_of(path, job.input, key)):
@@ -84,16 +116,16 @@ class Labeller:
         if existing == paths:
             return Outcome(job, [])
 
-        source = self._open(job.input)
-        self.options.check_file(source.file, self.model)
-        source = self.model.upright(source)
-        scan = borders.add_to(self.model.scan_of(source), source)
-        with self.model.voting(scan, self.votes) as (nearest, votes):
-            labelled = LabelledFile(source, self.model, nearest, votes, self.options)
+        source = model.source_of(open_file(), self.units, self.up)
+        self.options.check_file(source.file, model)
+        source = model.upright(source)
+        scan = borders.add_to(model.scan_of(source), source)
+        with model.voting(scan, votes) as (nearest, results):
+            labelled = LabelledFile(source, model, nearest, results, self.options)
             written = labelled.write({k: p for k, p in enumerate(paths) if p not in existing}, key)
         for path in set(paths) - set(written) if self.overwrite else ():
             path.unlink(missing_ok=True)  # The class has no points now.
-        return Outcome(job, written, source.file.count)
+        return Outcome(job, written, source.file.count, model=model.folder)
 
 
 def _is_output_of(path: Path, source: Path, key: str) -> bool:
@@ -110,7 +142,7 @@ def _is_output_of(path: Path, source: Path, key: str) -> bool:
 
 
 def label(
-    model: Model | PathLike,
+    model: Model | PathLike | None,
     inputs: PathLike | Iterable[PathLike],
     output: PathLike,
     *,
@@ -127,7 +159,8 @@ def label(
     """Writes files again with their labels, as `jsenet predict` does, and returns the new paths.
 
     Args:
-        model: from `load` or `train`, or the folder of a run or an export.
+        model: from `load` or `train`, or what `load` takes. With None, each file gets "indoor" or
+            "aerial", as suits it.
         inputs: files, or folders of them.
         output: a file for one file, and otherwise a folder.
         on_outcome: is called after each of the files. Without it, a bad file of several is logged.
@@ -138,9 +171,8 @@ def label(
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     batch = plan_batch([Path(path).expanduser() for path in paths], os.fspath(output), format)
-    model = as_model(model)
-    votes = model.choose_votes(votes, windows)
-    labeller = Labeller(model, OutputOptions(**options), votes, units, up, overwrite)
+    models = [as_model(model)] if model else list(map(load_shipped, shipped.NAMES))
+    labeller = Labeller(models, OutputOptions(**options), votes, windows, units, up, overwrite)
     outcomes = []
     for outcome in labeller.label(batch, Shard.parse(shard)):
         outcomes.append(outcome)

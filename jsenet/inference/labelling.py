@@ -45,27 +45,31 @@ class OutputOptions:
         if self.only_classification or self.keep_classes:
             self.classification = True
 
-    def check(self, model: Model, paths: Iterable[Path]) -> None:
+    def check_paths(self, paths: Iterable[Path]) -> None:
         for path in paths:
             if self.classification and path.suffix.lower() not in (".las", ".laz"):
                 raise InputError(f"{path}: --classification is for LAS and LAZ files")
-        outputs = model.network.results
+
+    def check(self, model: Model) -> None:
         for name in ("paint", "classification", "per_class"):
-            if getattr(self, name) and "class_probabilities" not in outputs:
+            if getattr(self, name) and "class_probabilities" not in model.network.results:
                 raise InputError(f"--{name} needs classes, and this model finds only edges")
-        if self.edges_only and "edge_scores" not in outputs:
+        if self.edges_only and "edge_scores" not in model.network.results:
             raise InputError("--edges_only needs edges, and this model finds only classes")
         if self.edges_only and not model.record.edge_thresholds:
             raise InputError(
                 "--edges_only needs thresholds, which this model lacks: run jsenet test"
             )
-        if self.classification and max(model.classes.ids) > 255:
+        if self.classification and max(model.record.las_codes) > 255:
             raise InputError("--classification holds ids up to 255, and this model has higher ones")
 
     def check_file(self, file: PointFile, model: Model) -> None:
         narrow = isinstance(file, las.Reader) and file.header.point_format.id < 6
-        if self.classification and narrow and max(model.classes.ids) > 31:
-            raise InputError(f"{file.path}: its classification holds ids up to 31; make it LAS 1.4")
+        if self.classification and narrow and (code := max(model.record.las_codes)) > 31:
+            raise InputError(
+                f"{file.path}: its classification holds ids up to 31, and this model's go up to "
+                f"{code}; make it LAS 1.4, or leave out --classification"
+            )
         if self.keep_classes and not _classification_field(file):
             raise InputError(f"{file.path}: --keep_classes needs a classification, and it has none")
 
@@ -135,14 +139,15 @@ class LabelledFile:
     def _write(self, path: Path, count: int, chunks: Iterable[np.ndarray], job: str) -> None:
         no_data = self.source.metadata.no_data
         x, y, z = self.source.frame[:, 2]  # up, in the file
+        codes = self.model.record.las_codes
         metadata = replace(
             self.source.metadata,
             no_data={self._renamed.get(name, name): value for name, value in no_data.items()},
-            classes=self.model.classes.by_id(),
+            classes=codes if self.options.only_classification else self.model.classes.by_id(),
             job=job,
             up="y" if y > max(abs(x), abs(z)) else self.source.metadata.up,
         )
-        write_points(path, count, chunks, self.file, metadata, self._descriptions)
+        write_points(path, count, chunks, self.file, metadata, self._descriptions, codes)
 
     def _describe_results(self) -> dict[str, str]:
         descriptions: dict[str, str] = {}
@@ -214,7 +219,8 @@ class LabelledFile:
         field = _classification_field(self.file)
         given = records[field] if field else np.zeros(len(records))
         kept = np.isin(given, self.options.keep_classes) | (labels < 0)
-        return np.where(kept, np.where((given >= 0) & (given < 256), given, 0), labels).astype("u1")
+        codes = labels + self.model.record.code_offset
+        return np.where(kept, np.where((given >= 0) & (given < 256), given, 0), codes).astype("u1")
 
     def _paint(self, labels: np.ndarray) -> Fields:
         """In the names, type and range of the file's own colours."""

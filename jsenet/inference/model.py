@@ -29,6 +29,7 @@ from jsenet.layers.base import Tensors
 from jsenet.models.network import Network
 from jsenet.models.registry import cover_of, family_of
 from jsenet.ops.shapes import Shapes
+from jsenet.runs import shipped
 from jsenet.runs.loading import read_model
 from jsenet.runs.record import ModelRecord
 from jsenet.settings.presets import DEFAULT_VOTES
@@ -80,10 +81,10 @@ def file_of_arrays(
 
 
 class Model:
-    """A trained model: a run or an export, as `load` opens it.
+    """A trained model: a run, an export or one that ships, as `load` opens it.
 
     Attributes:
-        folder: where it is stored.
+        folder: where it is stored, or the name of one that ships.
         record: all that is known of it but its weights.
         config: the run's settings.
         classes: their `names` and `ids`, in the order of the outputs' columns.
@@ -243,9 +244,14 @@ class Model:
 
 
 def load(folder: PathLike, checkpoint: str = "last") -> Model:
-    """Opens a run or an export. A run also has the `checkpoint` "best"."""
+    """Opens a run, an export, "indoor" or "aerial". A run also has the `checkpoint` "best"."""
     path = Path(folder).expanduser()
     return Model(path, *read_model(path, checkpoint))
+
+
+def load_shipped(name: str) -> Model:
+    """Even if the working directory holds a run of that name."""
+    return Model(Path(name), shipped.read_record(name), shipped.read_weights(name))
 
 
 def as_model(model: Model | PathLike) -> Model:

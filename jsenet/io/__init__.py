@@ -72,6 +72,7 @@ def write_points(
     source: PointFile | None = None,
     metadata: Metadata | None = None,
     results: Mapping[str, str] | None = None,
+    codes: Mapping[int, str] | None = None,
 ) -> None:
     """Writes `count` points that arrive as one or more structured arrays, whole or not at all.
 
@@ -81,7 +82,7 @@ def write_points(
     metadata = metadata or (source.metadata if source else Metadata())
     first = next(rest := iter(chunks))
     chunks = itertools.chain([first], rest)
-    contents = Contents(first.dtype, count, chunks, source, metadata, results or {})
+    contents = Contents(first.dtype, count, chunks, source, metadata, results or {}, codes or {})
     with files.atomic(path) as partial:
         _module(path).write(partial, contents)
         if path.suffix.lower() == ".csv":

@@ -150,3 +150,4 @@ class Contents:
     source: PointFile | None  # What else it holds, such as faces, is kept if the format has room.
     metadata: Metadata
     results: Mapping[str, str]  # the fields that hold a model's results, with their descriptions
+    codes: Mapping[int, str]  # the names of the values, if `classification` is such a field

@@ -1,1 +1,1 @@
-"""What is stored of a model: its record, its checkpoints, and an export's assets."""
+"""What is stored of a model: its record, its checkpoints, an export's assets, what ships."""

@@ -29,8 +29,9 @@ class ModelRecord(Record):
     point_budget: PositiveInt | None = None  # of a training batch; None for an imported run
     dataset: str | None = None  # with data_dir, the default for `--dataset` and `--data_dir`
     data_dir: str | None = None
-    init_from: str | None = None  # the run or export that gave the first weights
+    init_from: str | None = None  # the model that gave the first weights
     learnt_classification: bool = False  # Its ids are values of the files' `classification`.
+    code_offset: int = 0  # It is added to an id in LAS's classification.
 
     step: int = 0
     stage: str = "joint"
@@ -45,7 +46,8 @@ class ModelRecord(Record):
     def of(cls, run: Run) -> Self:
         path = run.folder / RECORD_FILE
         if not path.is_file():
-            raise InputError(f"{run.folder}: not a run, as it has no {RECORD_FILE}")
+            others = "" if run.folder.exists() else ". The models that ship are indoor and aerial"
+            raise InputError(f"{run.folder}: not a run, as it has no {RECORD_FILE}{others}")
         values = read_table(path)
         check_version(path, values.get("version"), VERSION)
         return cls.parse(values, path)
@@ -56,6 +58,11 @@ class ModelRecord(Record):
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+    @property
+    def las_codes(self) -> dict[int, str]:
+        """The classes' names, by their codes in LAS's classification."""
+        return {id_ + self.code_offset: name for id_, name in self.classes.by_id().items()}
 
     def build_network(self) -> Network:
         """With fresh weights."""

@@ -27,12 +27,15 @@ class Run:
     folder: Path
 
     @classmethod
-    def newest(cls) -> "Run":
+    def newest(cls, with_demo: bool = True) -> "Run | None":
         """The run under `runs/` that was last trained or imported."""
-        checkpoints = list(RUNS_FOLDER.glob("*/checkpoints/step_*.h5"))
-        if not checkpoints:
-            raise InputError(f"no trained run under {RUNS_FOLDER}/: train one, or give --run_dir")
-        return cls(max(checkpoints, key=lambda path: path.stat().st_mtime_ns).parents[1])
+        checkpoints = RUNS_FOLDER.glob("*/checkpoints/step_*.h5")
+        by_age = sorted(checkpoints, key=lambda path: -path.stat().st_mtime_ns)
+        runs = (cls(path.parents[1]) for path in by_age)
+        return next((run for run in runs if with_demo or not run._is_demo()), None)
+
+    def _is_demo(self) -> bool:
+        return self.exists() and read_table(self.folder / RECORD_FILE).get("dataset") == "demo"
 
     def exists(self) -> bool:
         return (self.folder / RECORD_FILE).exists()

@@ -1,13 +1,13 @@
 """Which settings a run may be taken further with."""
 
-from pathlib import Path
-
 from jsenet.data.sources import Dataset
 from jsenet.models.configuring import Given, configure
 from jsenet.runs.record import ModelRecord
 from jsenet.runs.run import Run
 from jsenet.settings.config import Config
+from jsenet.training.starting import reference
 from jsenet.utils.errors import InputError
+from jsenet.utils.files import PathLike
 
 _FREE = {"checkpoint_steps", "validation_batches", "votes", "windows"}  # They change no weight.
 _WORKED_OUT = ("steps_per_epoch", "steps", "refine_steps")  # 0 stands for what the run found.
@@ -19,14 +19,14 @@ def _differs(run: Run, differences: list[str]) -> InputError:
 
 
 def continued(
-    run: Run, record: ModelRecord, data: Dataset, given: Given, init_from: Path | None
+    run: Run, record: ModelRecord, data: Dataset, given: Given, init_from: PathLike | None
 ) -> Config:
     """The settings to go on with. A run may train for longer; all else makes another run."""
     if record.point_budget is None:
         raise InputError(f"{run.folder}: an imported run cannot be resumed; use --init_from")
     if data.classes != record.classes:
         raise InputError(f"{run.folder}: it was trained on other classes; use --init_from")
-    if init_from and str(init_from.resolve()) != record.init_from:
+    if init_from and reference(init_from) != record.init_from:
         raise InputError(
             f"{run.folder}: it started from {record.init_from or 'fresh weights'}, "
             f"not {init_from}. Fine-tuning needs another --run_dir"

@@ -12,15 +12,15 @@ from jsenet.data.feature_scales import require_alike, require_as_trained
 from jsenet.data.prepare import prepare_scans
 from jsenet.data.scene import Scene
 from jsenet.data.sources import Dataset, open_dataset
-from jsenet.inference.model import Model, load
+from jsenet.inference.model import Model
 from jsenet.io.records import plain_name
-from jsenet.models.configuring import Given, configure
+from jsenet.models.configuring import Given
 from jsenet.models.registry import cropper_of
 from jsenet.report.dataset import label_notes
 from jsenet.runs.record import PATH_FIELDS, ModelRecord
 from jsenet.runs.run import RUNS_FOLDER, Run, require_unused, writing
 from jsenet.settings.config import Config
-from jsenet.training import resuming, transfer
+from jsenet.training import resuming, starting
 from jsenet.training.cluster import Cluster
 from jsenet.training.datasets import labelled_scenes
 from jsenet.training.pacing import Clock
@@ -50,7 +50,8 @@ def train(
     Args:
         dataset: "S3DIS", "ScanNet", "demo" or a folder. A run that exists knows its own.
         run_dir: the run's folder. By default it is a new one under `runs/`.
-        init_from: a run or an export whose weights to start from.
+        init_from: a model whose weights to start from, as `load` takes it, or "none" for random
+            ones. By default `quick` starts from "indoor" or "aerial", if one of them suits.
         data_dir: where the dataset's files are.
         cache_dir: where its tiles go.
         preset: "quick", "paper", or another of the model's.
@@ -62,16 +63,10 @@ def train(
     data = (previous.open_dataset if previous else open_dataset)(dataset, data_dir, cache_dir)
     run = Run(folder or RUNS_FOLDER / f"{Path(data.name).name}-{datetime.now():%Y%m%d-%H%M%S}")
     if previous and run.has_begun():
-        chosen = resuming.continued(run, previous, data, given, optional_path(init_from))
-        starts_again = previous.init_from and not run.checkpoint_steps()
-        source = load(str(previous.init_from)) if starts_again else None
+        chosen = resuming.continued(run, previous, data, given, init_from)
+        start = None if run.checkpoint_steps() else previous.init_from
     else:
-        source_dir = init_from or (previous.init_from if previous else None)
-        source = load(source_dir) if source_dir else None
-        inherited = transfer.inherited_settings(source.config) if source else {}
-        chosen = configure(data, given, previous.config if previous else None, inherited)
-        if source:
-            transfer.require_compatible(source, chosen)
+        chosen, start = starting.choose_start(data, given, previous, init_from)
         data.check(chosen)
     if not previous:
         require_unused(run.folder)
@@ -80,7 +75,7 @@ def train(
     if cluster.size > 1 and not folder:
         raise InputError("several workers need a --run_dir that they all can read")
     with cluster.joined():
-        return _train(run, previous, data, chosen, source, cluster)
+        return _train(run, previous, data, chosen, start, cluster)
 
 
 def _train(
@@ -88,9 +83,10 @@ def _train(
     previous: ModelRecord | None,
     data: Dataset,
     config: Config,
-    source: Model | None,
+    start: str | None,
     cluster: Cluster,
 ) -> Model:
+    source = starting.source_of(start) if start else None
     scenes, val_scenes = _prepare(data, config, cluster)
     if source:
         require_as_trained(scenes, config.extra_features, source.feature_scales)
@@ -98,7 +94,7 @@ def _train(
     if previous and run.has_begun():
         record = previous.replace(config=config, **data.reference())
     else:
-        record = _new_record(cropper, data, source, cluster.replicas)
+        record = _new_record(cropper, data, start, cluster.replicas)
     agreed = record.model_dump(mode="json", exclude=PATH_FIELDS)
     cluster.require_same(agreed, f"{run.folder}: the workers have different settings or data")
     if cluster.replicas > 1:
@@ -137,9 +133,7 @@ def _prepare(data: Dataset, config: Config, cluster: Cluster) -> tuple[list[Scen
     return labelled_scenes(scenes, data), val_scenes
 
 
-def _new_record(
-    cropper: Cropper, data: Dataset, source: Model | None, replicas: int
-) -> ModelRecord:
+def _new_record(cropper: Cropper, data: Dataset, start: str | None, replicas: int) -> ModelRecord:
     config, (limits, budget) = cropper.config, cropper.calibrate()
     limited = f"; neighbour limits {list(limits)}" if limits else ""
     _log.info("Up to %d points in a batch%s", budget, limited)
@@ -152,7 +146,7 @@ def _new_record(
         classes=data.classes,
         neighbor_limits=limits,
         point_budget=budget,
-        init_from=str(source.folder.resolve()) if source else None,
+        init_from=start,
         learnt_classification="classification" in label_fields,
         **data.reference(),
     )

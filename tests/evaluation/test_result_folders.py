@@ -25,11 +25,11 @@ def test_the_default_test_has_the_main_folder_and_no_test_loses_its_own(tmp_path
 
 def test_a_given_folder_is_new_or_the_same_tests(tmp_path):
     for _ in range(2):
-        (claim_given(tmp_path / "a", TEST, tmp_path) / "metrics.json").write_text("{}")
+        (claim_given(tmp_path / "a", TEST, "indoor") / "metrics.json").write_text("{}")
     for folder, test, run in [
-        (tmp_path / "a", TEST | {"votes": 1}, tmp_path),
-        (tmp_path / "a", TEST, tmp_path / "another"),
-        (tmp_path, TEST, tmp_path),
+        (tmp_path / "a", TEST | {"votes": 1}, "indoor"),
+        (tmp_path / "a", TEST, "aerial"),
+        (tmp_path, TEST, "indoor"),
     ]:
         with pytest.raises(InputError, match="holds other files"):
             claim_given(folder, test, run)

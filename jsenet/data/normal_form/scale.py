@@ -22,7 +22,8 @@ def _thickness(points: np.ndarray) -> float:
     return float(np.ptp(np.percentile(points @ axes.T, [1, 99], axis=0), axis=0).min())
 
 
-def _room_score(points: np.ndarray) -> float:
+def room_score(points: np.ndarray) -> float:
+    """How much `points` (N, 3) around the origin look like rooms, with any direction up."""
     return float(np.max(rooms.directions(tf.constant(points, tf.float32)).scores))
 
 
@@ -33,11 +34,11 @@ def unit_of_rooms(points: np.ndarray, is_landscape: bool) -> str | None:
     """
     if (thickness := _thickness(points)) <= _TALLEST_ROOM:
         return None
-    in_metres = _room_score(points)
+    in_metres = room_score(points)
     if in_metres >= _SURE_ROOM_SCORE:
         return None
     scores = {
-        unit: _room_score(points * METRES[unit])
+        unit: room_score(points * METRES[unit])
         for unit in ("ft", "in", "cm", "mm")
         if _LOWEST_SCAN < thickness * METRES[unit] < _TALLEST_BUILDING
     }

@@ -66,6 +66,7 @@ class Dataset(ABC):
     classes: Classes
     data_dir: Path | None = None
     preset = "quick"
+    starts_from_shipped = True  # under `quick`, unless the user names other first weights
     scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
 
     def __init__(self, cache_dir: Path) -> None:

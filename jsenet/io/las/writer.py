@@ -128,7 +128,7 @@ def _add_metadata(header: laspy.LasHeader, contents: Contents) -> None:
     for vlr in header.vlrs.extract(ClassificationLookupVlr.__name__):
         for code, name in vlr.lookups.items():
             names["name"][code] = _fitted(name, 15).encode()
-    for code, name in contents.metadata.classes.items():
+    for code, name in contents.codes.items():
         names["name"][code] = _fitted(name, 15).encode()
     header.vlrs.append(laspy.VLR("LASF_Spec", 0, "Classification", names.tobytes()))
     if not header.vlrs.get_by_id(OUR_RECORDS, [CLASSIFIED_RECORD]):

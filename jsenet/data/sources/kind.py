@@ -1,0 +1,35 @@
+"""Whether a file shows a building's inside or a landscape."""
+
+import numpy as np
+
+from jsenet import ops
+from jsenet.data.normal_form import rooms, scale, up
+from jsenet.data.sources.examining import sample_of
+from jsenet.data.sources.file import FileSource
+from jsenet.data.survey import LANDSCAPE, Density
+
+# Metres between points. Airborne scans are sparser than the first, and rooms rarely as the second.
+_FINEST_AIRBORNE, _SPARSE = 0.025, 0.1
+_MEASURED_POINTS = 200_000
+
+
+@ops.on_cpu()
+def is_landscape(source: FileSource) -> bool:
+    """Most files tell by their first points. In doubt, all of the file is searched for rooms."""
+    source.refuse_degrees()
+    file, points = source.file, source.in_metres(source.first_points[:_MEASURED_POINTS])
+    if not len(points):
+        return False
+    if not file.is_mesh:
+        spacing = Density.of(points).spacing
+        if spacing > _SPARSE and (source.has_returns or up.is_on_a_map(points[0])):
+            return True
+        if spacing < _FINEST_AIRBORNE:
+            return False
+    points = sample_of(source).points
+    if not len(points) or np.ptp(points, axis=0).max() < LANDSCAPE:
+        return False
+    if scale.room_score(points) >= rooms.ROOM_SCORE:
+        return False
+    # Rooms in centimetres are as large as a landscape.
+    return bool(source.metadata.units) or not scale.unit_of_rooms(points, is_landscape=False)

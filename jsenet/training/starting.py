@@ -1,0 +1,57 @@
+"""Which weights a new run starts from."""
+
+from pathlib import Path
+
+from jsenet.data.sources import Dataset
+from jsenet.inference.model import Model, load, load_shipped
+from jsenet.models.configuring import Given, configure
+from jsenet.runs import shipped
+from jsenet.runs.loading import reference_to
+from jsenet.runs.record import ModelRecord
+from jsenet.settings.config import Config
+from jsenet.training import transfer
+from jsenet.utils.files import PathLike
+
+RANDOM = "none"  # as `init_from`
+_GRID_RATIO = 1.5  # A model knows things at about the size at which it has seen them.
+
+
+def reference(init_from: PathLike) -> str | None:
+    """What a run stores for this argument. None is random weights."""
+    return None if str(init_from).lower() == RANDOM else reference_to(Path(init_from).expanduser())
+
+
+def source_of(stored: str) -> Model:
+    return load_shipped(stored) if stored in shipped.NAMES else load(stored)
+
+
+def _shipped_for(config: Config) -> str | None:
+    """The model that ships, if one has the network and the view that these settings ask for."""
+    for name in shipped.NAMES:
+        its = shipped.read_record(name).config
+        wanted = transfer.inherited_settings(its) | {"height": its.height}
+        is_alike = all(getattr(config, key, None) == value for key, value in wanted.items())
+        if is_alike and 1 / _GRID_RATIO <= config.grid_size / its.grid_size <= _GRID_RATIO:
+            return name
+    return None
+
+
+def choose_start(
+    data: Dataset, given: Given, previous: ModelRecord | None, init_from: PathLike | None
+) -> tuple[Config, str | None]:
+    """The settings of a run that has not begun, and the `reference` of its first weights."""
+    earlier = previous.config if previous else None
+    if init_from:
+        start = reference(init_from)
+    elif previous and previous.init_from not in shipped.NAMES:
+        start = previous.init_from
+    else:
+        config = configure(data, given, earlier)
+        is_quick = (given.preset or data.preset) == "quick"
+        return config, _shipped_for(config) if is_quick and data.starts_from_shipped else None
+    source = source_of(start) if start else None
+    inherited = transfer.inherited_settings(source.config) if source else {}
+    config = configure(data, given, earlier, inherited)
+    if source:
+        transfer.require_compatible(source, config)
+    return config, start
