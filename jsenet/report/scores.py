@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from jsenet.metrics.scores import Counts, Scores
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
-from jsenet.report.tables import MEANS, class_rows, mean_rows
+from jsenet.report.tables import EXPLANATIONS, MEANS, class_rows, mean_rows
 from jsenet.utils.text import printable
 
 _MOST_NAMED = 30  # With more classes, names would cover the charts.
@@ -25,14 +25,17 @@ def _confusion(scores: Counts, names: Sequence[str]) -> Figure:
     counts = scores.confusion.counts[: len(names), : len(names)]
     figure = Figure((6.5, 5.5), layout="constrained")
     axes = figure.subplots()
-    image = axes.imshow(
-        100 * counts / counts.sum(1, keepdims=True).clip(1), "Blues", vmin=0, vmax=100
-    )
+    shares = 100 * counts / counts.sum(1, keepdims=True).clip(1)
+    image = axes.imshow(shares, "Blues", vmin=0, vmax=100)
     figure.colorbar(image, label="% of the true class")
     axes.set(xlabel="predicted", ylabel="true")
     if len(names) <= _MOST_NAMED:
         axes.set_xticks(range(len(names)), names, rotation=60, ha="right")
         axes.set_yticks(range(len(names)), names)
+        for row, column in np.argwhere(shares >= 0.5):
+            share, size = shares[row, column], min(10, 120 / len(names))
+            color = "white" if share > 50 else "black"
+            axes.text(column, row, f"{share:.0f}", ha="center", va="center", c=color, size=size)
     return figure
 
 
@@ -91,6 +94,11 @@ def write_report(path: Path, run_dir: Path, summary: Mapping[str, Any], scores: 
             charts["Edge precision and recall"] = _as_url(_edge_curves(scores, names))
         if (run_dir / "logs" / "training.csv").exists():
             charts["Training"] = _as_url(_training_curves(run_dir / "logs"))
-    tables = {"means": mean_rows(summary), "classes": class_rows(summary)}
+    classes = class_rows(summary)
+    if summary["miou"] is not None:
+        points = ["points", *(f"{count:,}" for count in scores.confusion.counts.sum(axis=1))]
+        classes = [[*row, cell] for row, cell in zip(classes, points, strict=False)]
+    means = [(title, value, EXPLANATIONS[title]) for title, value in mean_rows(summary)]
+    tables = {"means": means, "classes": classes}
     title = run_dir.resolve().name
     write_page(path, "report.html", title=title, summary=summary, charts=charts, **tables)

@@ -20,6 +20,20 @@ MEANS = {
     "coarse_miou": "coarse mIoU",
     "coarse_mmf": "coarse mMF",
 }
+EXPLANATIONS = {
+    "mIoU": "A class's IoU is its right points over all that are it or were taken for it. "
+    "This is the mean over the classes.",
+    "accuracy": "The share of all points whose class is right.",
+    "mean recall": "The share of a class's points that were found, as a mean over the classes.",
+    "voxel accuracy": "The share of the voxels whose class is right.",
+    "mMF": "A class's MF is the F1 of its edge points at the best threshold. "
+    "This is the mean over the classes.",
+    "boundary F-score": "How well the borders of the predicted classes match the true ones.",
+    "boundary mIoU": "The mIoU of the points within 10 cm of another class.",
+    "inner mIoU": "The mIoU of all other points.",
+    "coarse mIoU": "The mIoU before the refinement.",
+    "coarse mMF": "The mMF before the refinement.",
+}
 
 
 def percent(fraction: float | None) -> str:
