@@ -82,7 +82,9 @@ def no_more(positional: Sequence[str]) -> None:
 
 def define_dataset(values: flags.FlagValues) -> None:
     text(
-        values, "dataset", "S3DIS, ScanNet, demo, simulated, or a folder with train/, val/ or test/"
+        values,
+        "dataset",
+        "S3DIS, ScanNet, demo, simulated, a folder with train/, or a scan with clicks",
     )
     text(values, "data_dir", "where the dataset's files are (default: data/<name>)")
     text(values, "cache_dir", "where its tiles go (default: your cache folder)")

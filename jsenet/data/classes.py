@@ -12,6 +12,7 @@ UNLABELLED = -1  # makes no edges
 UNCONSIDERED = -2  # annotated, but none of the classes: makes its neighbours edges
 
 MOST_CLASSES = 1000
+SPARSE = 0.03  # Labels are sparse if a smaller share of the points has one.
 
 
 class Classes(Record):
@@ -37,6 +38,16 @@ class Classes(Record):
 
     def by_id(self) -> dict[int, str]:
         return dict(zip(self.ids, self.names, strict=True))
+
+    def indices_of(self, others: "Classes") -> list[int | None]:
+        """For each of the `others`, the class here of the same name. Unnamed ones match by id."""
+        names, indices = self.by_id(), {name.lower(): k for k, name in enumerate(self.names)}
+        return [
+            indices.get(
+                (names.get(id_, name) if f"class_{id_}" in (name, names.get(id_)) else name).lower()
+            )
+            for id_, name in zip(others.ids, others.names, strict=True)
+        ]
 
     def __len__(self) -> int:
         return len(self.ids)

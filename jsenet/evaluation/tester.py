@@ -26,21 +26,17 @@ def match_classes(model: Classes, data: Classes) -> tuple[np.ndarray, np.ndarray
 
     Classes match by name, as datasets differ in their order. Unnamed ones match by id.
     """
-    names = model.by_id()
-    indices = {name.lower(): k for k, name in enumerate(model.names)}
-    ids, class_indices = np.array(model.ids), []
-    for id_, name in zip(data.ids, data.names, strict=True):
-        if f"class_{id_}" in (name, names.get(id_)):
-            name = names.get(id_, name)
-        if name.lower() not in indices:
-            raise InputError(f"the run has no class '{name}', only {', '.join(model.names)}")
-        class_indices.append(indices[name.lower()])
+    ids, found = np.array(model.ids), model.indices_of(data)
+    if None in found:
+        name = data.names[found.index(None)]
+        raise InputError(f"the run has no class '{name}', only {', '.join(model.names)}")
+    class_indices = np.array(found)
     # A class that the data lacks keeps the model's id, unless that means something else there.
     taken = np.isin(ids, data.ids)
     taken[class_indices] = False
     ids[taken] = max(*model.ids, *data.ids) + 1 + np.arange(taken.sum())
     ids[class_indices] = data.ids
-    return np.array(class_indices), ids
+    return class_indices, ids
 
 
 class Tester:

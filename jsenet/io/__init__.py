@@ -11,6 +11,7 @@ import numpy as np
 
 from jsenet.io import crs
 from jsenet.io.base import Contents, PointFile
+from jsenet.io.clicks import is_clicks
 from jsenet.io.metadata import Metadata
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
@@ -43,9 +44,9 @@ def _module(path: Path) -> ModuleType:
 
 
 def point_files_in(folder: Path) -> list[Path]:
-    """The files that jsenet reads, by name. Hidden ones and notes are passed over."""
+    """The files that jsenet reads, by name. Hidden ones, notes and clicks are passed over."""
     paths = (path for path in sorted(folder.iterdir()) if path.suffix.lower() in READABLE)
-    return [path for path in paths if not _NOT_A_SCAN.match(path.name) and not path.is_dir()]
+    return [p for p in paths if not (_NOT_A_SCAN.match(p.name) or is_clicks(p) or p.is_dir())]
 
 
 def open_points(path: Path) -> PointFile:

@@ -17,6 +17,7 @@ from jsenet.utils.schema import Record, check_version, read_table
 # These belong to one checkpoint, and so are not in a run's `run.json`.
 CHECKPOINT_FIELDS = {"step", "stage", "edge_thresholds"}
 PATH_FIELDS = {"dataset", "data_dir", "init_from"}
+FIRST_USER_CODE = 64  # ASPRS leaves the codes of LAS's classification from here on to the user.
 
 
 class ModelRecord(Record):
@@ -29,6 +30,7 @@ class ModelRecord(Record):
     point_budget: PositiveInt | None = None  # of a training batch; None for an imported run
     dataset: str | None = None  # with data_dir, the default for `--dataset` and `--data_dir`
     data_dir: str | None = None
+    clicks: str | None = None  # a key of those that it learnt from
     init_from: str | None = None  # the model that gave the first weights
     learnt_classification: bool = False  # Its ids are values of the files' `classification`.
     code_offset: int = 0  # It is added to an id in LAS's classification.
@@ -77,4 +79,10 @@ class ModelRecord(Record):
         """The dataset of that name, or else the one that the model was trained on."""
         if self.dataset and str(name or self.dataset).lower() == self.dataset.lower():
             name, data_dir = self.dataset, data_dir or self.data_dir
-        return open_dataset(name, data_dir, cache_dir)
+        data = open_dataset(name, data_dir, cache_dir)
+        self.lend_classes(data)
+        return data
+
+    def lend_classes(self, data: Dataset) -> None:
+        """To a dataset that has only clicks. A new class gets no code that ASPRS has given away."""
+        data.adopt_classes(self.classes, FIRST_USER_CODE * self.learnt_classification)

@@ -24,6 +24,8 @@ def continued(
     """The settings to go on with. A run may train for longer; all else makes another run."""
     if record.point_budget is None:
         raise InputError(f"{run.folder}: an imported run cannot be resumed; use --init_from")
+    if data.reference().get("clicks") != record.clicks:
+        raise InputError(f"{run.folder}: it learnt from other clicks; name a new --run_dir")
     if data.classes != record.classes:
         raise InputError(f"{run.folder}: it was trained on other classes; use --init_from")
     if init_from and reference(init_from) != record.init_from:

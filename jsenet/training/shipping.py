@@ -10,13 +10,13 @@ import laspy
 from jsenet.io import point_files_in
 from jsenet.runs import shipped
 from jsenet.runs.loading import read_model
+from jsenet.runs.record import FIRST_USER_CODE
 from jsenet.settings.config import Settings
 from jsenet.simulation.houses import with_houses
 from jsenet.training.train import train
 from jsenet.utils import files
 
 _WORK = Path("build")  # for the runs. An interrupted one is resumed.
-_FIRST_USER_CODE = 64  # ASPRS leaves the codes from here on to the user.
 
 RECIPES: dict[str, Settings] = {
     shipped.INDOOR: {
@@ -63,7 +63,7 @@ def remake(name: str, tiles: str = ".") -> None:
     dataset = "simulated" if is_indoor else _aerial_dataset(Path(tiles))
     run = train(dataset, _WORK / name, init_from="none", checkpoint_steps=2000, **RECIPES[name])
     record, weights = read_model(run.folder)
-    shipped.write(name, record.replace(code_offset=_FIRST_USER_CODE * is_indoor), weights)
+    shipped.write(name, record.replace(code_offset=FIRST_USER_CODE * is_indoor), weights)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,13 @@ from jsenet.data.sources.demo import Demo
 from jsenet.data.sources.s3dis import S3DIS
 from jsenet.data.sources.scannet import ScanNet
 from jsenet.data.sources.simulated import Simulated
+from jsenet.io.clicks import is_clicks
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike, default_cache_dir, optional_path
 
 __all__ = ["SPLITS", "Cloud", "Dataset", "Scan", "open_dataset"]
 
-_KINDS = "S3DIS, ScanNet, demo, simulated, or a folder's path"
+_KINDS = "S3DIS, ScanNet, demo, simulated, a folder, or a scan with its clicks"
 
 
 def open_dataset(
@@ -35,8 +36,10 @@ def open_dataset(
     folder = data_dir or Path(name).expanduser()
     if not data_dir and not folder.exists() and Path("data", name).is_dir():
         folder = Path("data", name)
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder. A dataset is {_KINDS}")
+    if is_clicks(folder):
+        raise InputError(f"{folder}: name the scan; its clicks are found beside it")
+    if not folder.exists():
+        raise InputError(f"{folder}: no such folder or file. A dataset is {_KINDS}")
     # It starts TensorFlow, which the command line must not wait for to check its options.
     from jsenet.data.sources.folder import Folder
 

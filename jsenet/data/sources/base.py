@@ -66,6 +66,7 @@ class Dataset(ABC):
     classes: Classes
     data_dir: Path | None = None
     preset = "quick"
+    has_own_ids = True  # Otherwise only clicks name its classes.
     starts_from_shipped = True  # under `quick`, unless the user names other first weights
     scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
 
@@ -93,6 +94,13 @@ class Dataset(ABC):
     def label_fields(self, split: str) -> Counter[str | None]:
         """How many of a user's files have their labels in each field, and under None have none."""
         return Counter()
+
+    def click_counts(self, split: str) -> Counter[str]:
+        """By the name of the class."""
+        return Counter()
+
+    def adopt_classes(self, classes: Classes, first_free_id: int) -> None:
+        """Without ids of its own it takes a model's classes, and adds any others that it has."""
 
     def reading_notes(self, split: str) -> list[str]:
         """What was worked out about its files."""

@@ -1,25 +1,29 @@
-"""A folder with `train/`, `val/` or `test/` point cloud files, and an optional `dataset.toml`."""
+"""A folder with `train/`, `val/` or `test/` point cloud files, and an optional `dataset.toml`.
+
+A single file stands for a folder that has only it in `train/`, and any `dataset.toml` beside it.
+"""
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from pydantic import PositiveFloat, field_validator
 
 from jsenet.data import tiles
-from jsenet.data.classes import MOST_CLASSES, UNLABELLED, Classes
+from jsenet.data.classes import MOST_CLASSES, SPARSE, UNLABELLED, Classes
 from jsenet.data.normal_form import up
 from jsenet.data.normal_form.rooms import Directions
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
+from jsenet.data.sources.description import Description, clicked_id, grouped, with_clicked
 from jsenet.data.sources.examining import examine, sample_of
-from jsenet.data.sources.file import UNITS, FileSource, extra_fields
-from jsenet.data.sources.labels import LABEL_FIELDS, Labels, find_labels
+from jsenet.data.sources.file import FileSource, extra_fields
+from jsenet.data.sources.labels import LABEL_FIELDS, Labels, clicked_rows, find_labels
 from jsenet.data.survey import Density
 from jsenet.io import crs, open_points, point_files_in
+from jsenet.io.clicks import Clicks, find_clicks, is_clicks, read_clicks
 from jsenet.settings.config import LATER_RETURN, Config
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
@@ -29,34 +33,8 @@ from jsenet.utils.schema import Record, read_table
 _GIVE_UNITS = 'Say what it is measured in with units = "m", "cm", "mm" or "ft" in dataset.toml'
 # Grass is lower than a voxel, and layers keep it apart from the ground.
 _LANDSCAPES = {"height": "ground", "voxel_layers": 4}
+_FEW_LABELS = {"epochs": 27, "refine_epochs": 3}  # There is less to learn.
 _ENOUGH_FILES = 1 / 3  # `quick` takes colour or returns if this share of the files has them.
-
-
-class _Description(Record):
-    """The contents of `dataset.toml`."""
-
-    label_field: str | None = None
-    features: tuple[str, ...] = ()
-    units: str | None = None
-    up: Literal["z", "y"] | None = None
-    grid_size: PositiveFloat | None = None
-    sphere_radius: PositiveFloat | None = None
-    block_size: PositiveFloat | None = None
-    edge_radius: PositiveFloat | None = None
-    classes: dict[int, str] = {}  # noqa: RUF012 (pydantic copies it)
-    ignore: tuple[int, ...] = ()
-
-    @field_validator("up", mode="before")
-    @classmethod
-    def _in_any_case(cls, axis: Any) -> Any:
-        return axis.lower() if isinstance(axis, str) else axis
-
-    @field_validator("units")
-    @classmethod
-    def _known_unit(cls, unit: str) -> str:
-        if unit.lower() not in UNITS:
-            raise ValueError(f"choose from {', '.join(UNITS)}")
-        return unit.lower()
 
 
 class _Survey(Record):
@@ -67,6 +45,7 @@ class _Survey(Record):
     has_returns: bool
     label_field: str | None
     ids: tuple[int, ...]
+    labelled: int  # points, by that field
     frame: list[list[float]]  # (3, 3): what the file and dataset.toml state
     rotations: list[list[list[float]]]  # (D, 3, 3): the candidates for up after that
     scores: list[float]  # (D,)
@@ -77,28 +56,44 @@ class _Survey(Record):
 
 
 class Folder(Dataset):
-    def __init__(self, folder: Path, cache_dir: Path) -> None:
+    def __init__(self, path: Path, cache_dir: Path) -> None:
         super().__init__(cache_dir)
-        self.name = str(folder.resolve())
-        entries = {path.name.lower(): path for path in folder.iterdir()}
-        self.files = {split: _cloud_files(entries.get(split)) for split in SPLITS}
+        self.name, self._path = str(path.resolve()), path
+        is_scan = path.is_file()
+        entries = {e.name.lower(): e for e in (path.parent if is_scan else path).iterdir()}
+        self.files = {s: [] if is_scan else _cloud_files(entries.get(s)) for s in SPLITS}
+        self.files["train"] += [path] * is_scan
         if not any(self.files.values()):
-            raise InputError(f"{folder}: no point cloud files in train/, val/ or test/")
+            raise InputError(f"{path}: no point cloud files in train/, val/ or test/")
         toml = entries.get("dataset.toml")
-        self.description = _Description.parse(read_table(toml), toml) if toml else _Description()
+        self.description = Description.parse(read_table(toml), toml) if toml else Description()
+        self._clicks = _clicks_of([scan for scans in self.files.values() for scan in scans])
         self._surveys = functools.cache(self._survey_split)
         self._rotations = functools.cache(self._choose_rotations)
 
-        names = self.description.classes or {i: f"class_{i}" for i in self._used_ids()}
-        # Ids that share a name are one class, under the first of them.
-        groups: dict[str, list[int]] = {}
-        for id_ in (id_ for id_ in names if id_ not in self.description.ignore):
-            groups.setdefault(names[id_].strip().lower(), []).append(id_)
-        self._groups = sorted(groups.values())
+        own = self.description.classes or {i: f"class_{i}" for i in self._used_ids()}
+        self.has_own_ids = bool(own)
+        self._set_classes(own, 0)
+
+    def adopt_classes(self, classes: Classes, first_free_id: int) -> None:
+        if not self.has_own_ids:
+            self._set_classes(classes.by_id(), first_free_id)
+
+    def _set_classes(self, names: Mapping[int, str], first_free_id: int) -> None:
+        ignored = self.description.ignore
+        clicked = (name for clicks in self._clicks.values() for name in clicks.names)
+        self._names = with_clicked(names, clicked, max(first_free_id, *(i + 1 for i in ignored), 0))
+        self._groups = grouped(self._names, ignored)
         if not self._groups:
-            raise InputError(f"{folder}: no point has a class, and dataset.toml names none")
+            remedy = "dataset.toml names none" if self._path.is_dir() else "it has no clicks"
+            raise InputError(f"{self._path}: no point has a class, and {remedy}")
         ids = [group[0] for group in self._groups]
-        self.classes = Classes.parse({"ids": ids, "names": [names[i] for i in ids]}, toml or folder)
+        names_in_order = [self._names[id_] for id_ in ids]
+        self.classes = Classes.parse({"ids": ids, "names": names_in_order}, self._path)
+
+    def reference(self) -> dict[str, Any]:
+        clicks = [(c.points.tolist(), c.names) for c in self._clicks.values()]
+        return super().reference() | {"clicks": files.fingerprint(clicks) if clicks else None}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -116,6 +111,8 @@ class Folder(Dataset):
         changes: dict[str, Any] = {} if is_enough else {"use_color": False}
         if preset != "quick":
             return changes
+        if sum(survey.labelled for survey in surveys) < SPARSE * density.points:
+            changes |= _FEW_LABELS
         if has_returns := np.mean([survey.has_returns for survey in surveys]) >= _ENOUGH_FILES:
             changes["extra_features"] = (LATER_RETURN,)
         if density.is_landscape(bool(has_returns)):
@@ -144,6 +141,11 @@ class Folder(Dataset):
     def label_fields(self, split: str) -> Counter[str | None]:
         return Counter(survey.label_field for survey in self._surveys(split))
 
+    def click_counts(self, split: str) -> Counter[str]:
+        clicks = filter(None, map(self._clicks.get, self.files[split]))
+        ids = (clicked_id(name, self._names) for own in clicks for name in own.names)
+        return Counter(self._names[id_] for id_ in ids if id_ is not None)
+
     def merged_ids(self) -> list[list[int]]:
         return [group for group in self._groups if len(group) > 1]
 
@@ -161,11 +163,12 @@ class Folder(Dataset):
     def scans(self, split: str, config: Config) -> list[Scan]:
         features = config.extra_features
         recipe = [self._reading(split), self.description.ignore, self._groups, *features]
+        recipe += [list(self._names.items())] * bool(self._clicks)
         return [
             Scan(
                 path.stem,
                 [functools.partial(self._read, path, split, features, rotation)],
-                _sources(path),
+                self._sources(path),
                 [recipe, rotation.tolist()],
                 unlabelled_points_vote=False,
                 frame=survey.frame @ rotation,
@@ -176,7 +179,7 @@ class Folder(Dataset):
         ]
 
     def _reading(self, split: str) -> list[Any]:
-        """All that `_source` and `_labels` depend on, besides the file."""
+        """All that `_source` and `_open` depend on, besides the file."""
         stated = self.description
         return [stated.label_field, stated.units, stated.up, sorted(stated.classes), split]
 
@@ -190,9 +193,11 @@ class Folder(Dataset):
     def _open(self, source: FileSource, split: str) -> tuple[Cloud, Labels | None]:
         description, file = self.description, source.file
         records = file.read(0, file.count)
-        labels = find_labels(
-            file, records, description.label_field, description.classes, required=split != "test"
-        )
+        has_clicks = file.path in self._clicks
+        if has_clicks and not description.label_field:  # Any field may hold a prediction.
+            return source.cloud(records), None
+        required = split != "test" and not has_clicks
+        labels = find_labels(file, records, description.label_field, description.classes, required)
         return source.cloud(records), labels
 
     def _survey(self, path: Path, split: str) -> dict[str, Any]:
@@ -207,13 +212,17 @@ class Folder(Dataset):
             "has_returns": bool(has_returns),
             "label_field": labels and labels.field,
             "ids": ids[: MOST_CLASSES + 1],
+            "labelled": int(np.sum(labels.ids >= 0)) if labels else 0,
             "frame": source.frame.tolist(),
             **{name: values.numpy().tolist() for name, values in directions._asdict().items()},
         }
 
     def _survey_split(self, split: str) -> list[_Survey]:
         def remembered(path: Path) -> _Survey:
-            key = files.fingerprint(["survey", tiles.VERSION, self._reading(split)], _sources(path))
+            key = files.fingerprint(
+                [list(_Survey.model_fields), tiles.VERSION, self._reading(split)],
+                self._sources(path),
+            )
             return _Survey(**files.remember(self.cache_dir, key, lambda: self._survey(path, split)))
 
         return [remembered(path) for path in delayed_progress(self.files[split], "Surveying")]
@@ -238,11 +247,16 @@ class Folder(Dataset):
         )
 
     def _read(self, path: Path, split: str, features: Sequence[str], rotation: np.ndarray) -> Cloud:
-        cloud, labels = self._open(self._source(path, features).turned(rotation), split)
-        if labels is None:
+        source = self._source(path, features).turned(rotation)
+        (cloud, labels), clicks = self._open(source, split), self._clicks.get(path)
+        if labels is None and clicks is None:
             return cloud
+        ids = labels.ids if labels else np.full(len(cloud.points), UNLABELLED)
+        if clicks:
+            named = [clicked_id(name, self._names) for name in clicks.names]
+            ids[clicked_rows(clicks, source, cloud.points)] = named
         indices = {id_: index for index, group in enumerate(self._groups) for id_ in group}
-        used, inverse = np.unique(labels.ids, return_inverse=True)
+        used, inverse = np.unique(ids, return_inverse=True)
         for id_ in used[used >= 0]:
             if id_ not in indices and id_ not in self.description.ignore:
                 raise InputError(
@@ -250,13 +264,21 @@ class Folder(Dataset):
                 )
         return cloud._replace(labels=np.array([indices.get(i, UNLABELLED) for i in used])[inverse])
 
+    def _sources(self, path: Path) -> list[Path]:
+        clicks = [self._clicks[path].path] if path in self._clicks else []
+        return [path, *filter(Path.is_file, [crs.prj_path(path)]), *clicks]
 
-def _sources(path: Path) -> list[Path]:
-    return [path, *filter(Path.is_file, [crs.prj_path(path)])]
+
+def _clicks_of(scans: Sequence[Path]) -> dict[Path, Clicks]:
+    return {scan: read_clicks(path) for scan, path in find_clicks(scans).items()}
 
 
 def _cloud_files(folder: Path | None) -> list[Path]:
-    paths = point_files_in(folder) if folder and folder.is_dir() else []
+    if not (folder and folder.is_dir()):
+        return []
+    paths = point_files_in(folder)
+    for stray in set(filter(is_clicks, folder.glob("[!.]*"))) - {*find_clicks(paths).values()}:
+        raise InputError(f"{stray}: there is no scan of that name beside it")
     for name, count in Counter(path.stem for path in paths).items():
         if count > 1:
             raise InputError(f"{folder}: {count} files are called {name}; rename all but one")
