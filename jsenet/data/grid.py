@@ -87,7 +87,9 @@ def write_grid(
                 z.append(fields["points"][:, 2].copy())
         floors = find_floors(np.concatenate(z), grid_size) if floor is None else [floor]
         grid.file.attrs.update(facts, floors=floors, voxel_layers=settings.voxel_layers)
-        _add_heights(grid, Tiles(folder / "cells.h5"), settings.height, np.array(floors))
+        grid.flush()
+        if "heights" not in grid.file:
+            _add_heights(grid, Tiles(folder / "cells.h5"), settings.height, np.array(floors))
 
 
 def _cells(fields: Fields, grid_size: float) -> Fields:
@@ -100,7 +102,6 @@ def _cells(fields: Fields, grid_size: float) -> Fields:
 
 
 def _add_heights(grid: TileWriter, cells: Tiles, height: str, floors: np.ndarray) -> None:
-    grid.flush()
     points = grid.file["points"]
     stored = grid.file.create_dataset("heights", (len(points),), np.float32)
     planes = scene_planes(cells, BASES[height]) if height in BASES else None

@@ -15,6 +15,7 @@ class Purpose(enum.IntEnum):
     VOTING = 7
     ORDER = 8
     BLOCK = 9
+    SPREADING = 10
 
 
 def generator(seed: int, purpose: Purpose, *counts: int) -> np.random.Generator:

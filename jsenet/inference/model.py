@@ -193,11 +193,15 @@ class Model:
         return FileSource(file, self.config.extra_features, units, up, learnt)
 
     @property
+    def takes_windows(self) -> bool:
+        """Whether its network can take a room in one piece."""
+        return family_of(self.config.model).croppers[self.config.crops].windows is not None
+
+    @property
     def can_judge(self) -> bool:
         """Whether its confidence can tell which way is up in a room."""
         has_classes = "class_probabilities" in self.network.results
-        takes_rooms = family_of(self.config.model).croppers[self.config.crops].windows is not None
-        return has_classes and takes_rooms and not self.config.is_for_landscapes
+        return has_classes and self.takes_windows and not self.config.is_for_landscapes
 
     def judge_of(self, points: np.ndarray, colors: np.ndarray) -> Judge | None:
         """For a `Sample` of a scan."""

@@ -69,6 +69,7 @@ class Config(Record):
     # Data
     test_area: int = Field(default=5, ge=1, le=6)
     train_on_val: bool = False
+    spread_labels: bool = False
 
     # Augmentation
     scale_range: float = Field(default=0.2, ge=0, lt=1)

@@ -7,6 +7,7 @@ DEFAULT_VOTES = 3  # the fewest that come within half a point of mIoU of many; s
 QUICK: Settings = {
     "height": "floor",
     "standardize": True,
+    "spread_labels": True,
     "steps_per_epoch": 50,
     "optimizer": "muon",
     "schedule": "trapezoid",

@@ -13,7 +13,7 @@ from jsenet.training import transfer
 from jsenet.utils.files import PathLike
 
 RANDOM = "none"  # as `init_from`
-_GRID_RATIO = 1.5  # A model knows things at about the size at which it has seen them.
+_GRID_RATIO = 1.5  # `indoor` knows rooms on about its own grid, and `aerial` any density.
 
 
 def reference(init_from: PathLike) -> str | None:
@@ -31,7 +31,8 @@ def _shipped_for(config: Config) -> str | None:
         its = shipped.read_record(name).config
         wanted = transfer.inherited_settings(its) | {"height": its.height}
         is_alike = all(getattr(config, key, None) == value for key, value in wanted.items())
-        if is_alike and 1 / _GRID_RATIO <= config.grid_size / its.grid_size <= _GRID_RATIO:
+        ratio = config.grid_size / its.grid_size
+        if is_alike and (its.is_for_landscapes or 1 / _GRID_RATIO <= ratio <= _GRID_RATIO):
             return name
     return None
 

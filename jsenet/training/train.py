@@ -1,6 +1,7 @@
 """From a dataset and settings to a trained run."""
 
 import contextlib
+import functools
 import logging
 from datetime import datetime
 from pathlib import Path
@@ -17,12 +18,13 @@ from jsenet.io.records import plain_name
 from jsenet.models.configuring import Given
 from jsenet.models.registry import cropper_of
 from jsenet.report.dataset import label_notes
-from jsenet.runs.record import PATH_FIELDS, ModelRecord
+from jsenet.runs.record import FIRST_USER_CODE, PATH_FIELDS, ModelRecord
 from jsenet.runs.run import RUNS_FOLDER, Run, require_unused, writing
 from jsenet.settings.config import Config
 from jsenet.training import resuming, starting
 from jsenet.training.cluster import Cluster
 from jsenet.training.datasets import labelled_scenes
+from jsenet.training.few_labels import with_spread_labels
 from jsenet.training.pacing import Clock
 from jsenet.training.recorder import Recorder
 from jsenet.training.state import TrainingState
@@ -48,7 +50,8 @@ def train(
     """Trains a network or resumes a run, as `jsenet train` does, and returns the model.
 
     Args:
-        dataset: "S3DIS", "ScanNet", "demo" or a folder. A run that exists knows its own.
+        dataset: "S3DIS", "ScanNet", "demo", a folder, or a scan that has clicks beside it.
+            A run that exists knows its own.
         run_dir: the run's folder. By default it is a new one under `runs/`.
         init_from: a model whose weights to start from, as `load` takes it, or "none" for random
             ones. By default `quick` starts from "indoor" or "aerial", if one of them suits.
@@ -64,10 +67,12 @@ def train(
     run = Run(folder or RUNS_FOLDER / f"{Path(data.name).name}-{datetime.now():%Y%m%d-%H%M%S}")
     if previous and run.has_begun():
         chosen = resuming.continued(run, previous, data, given, init_from)
-        start = None if run.checkpoint_steps() else previous.init_from
+        start = previous.init_from
     else:
         chosen, start = starting.choose_start(data, given, previous, init_from)
         data.check(chosen)
+        if start and not data.has_own_ids:
+            starting.source_of(start).record.lend_classes(data)
     if not previous:
         require_unused(run.folder)
 
@@ -86,15 +91,19 @@ def _train(
     start: str | None,
     cluster: Cluster,
 ) -> Model:
-    source = starting.source_of(start) if start else None
+    # A resumed run needs it only for few labels, and otherwise it may be gone.
+    source = functools.cache(lambda: starting.source_of(start) if start else None)
     scenes, val_scenes = _prepare(data, config, cluster)
-    if source:
-        require_as_trained(scenes, config.extra_features, source.feature_scales)
-    cropper, clock = cropper_of(scenes, config), Clock()
+    if not run.checkpoint_steps() and (first := source()):
+        require_as_trained(scenes, config.extra_features, first.feature_scales)
+    clock = Clock()
+    scenes = with_spread_labels(scenes, data.classes, config, source, data.cache_dir)
+    cropper = cropper_of(labelled_scenes(scenes, data), config)
     if previous and run.has_begun():
         record = previous.replace(config=config, **data.reference())
     else:
-        record = _new_record(cropper, data, start, cluster.replicas)
+        record = _new_record(cropper, data, cluster.replicas).replace(init_from=start)
+        record = record if data.has_own_ids else _with_codes_of(source(), record)
     agreed = record.model_dump(mode="json", exclude=PATH_FIELDS)
     cluster.require_same(agreed, f"{run.folder}: the workers have different settings or data")
     if cluster.replicas > 1:
@@ -110,7 +119,7 @@ def _train(
             _log.info("Resuming at step %d", state.step)
         else:
             _log.info("Training into %s", run.folder)
-            state.start(source)
+            state.start(source())
         cluster.require_same(state.step, f"{run.folder}: it has to be one folder for all workers")
         Trainer(state, Recorder(state, val_scenes) if cluster.is_chief else None).train()
     return state.model()
@@ -130,10 +139,10 @@ def _prepare(data: Dataset, config: Config, cluster: Cluster) -> tuple[list[Scen
     require_alike(scenes + val_scenes, config.extra_features)
     for note in label_notes(data, ["train"]):
         _log.info("%s", note)
-    return labelled_scenes(scenes, data), val_scenes
+    return scenes, val_scenes
 
 
-def _new_record(cropper: Cropper, data: Dataset, start: str | None, replicas: int) -> ModelRecord:
+def _new_record(cropper: Cropper, data: Dataset, replicas: int) -> ModelRecord:
     config, (limits, budget) = cropper.config, cropper.calibrate()
     limited = f"; neighbour limits {list(limits)}" if limits else ""
     _log.info("Up to %d points in a batch%s", budget, limited)
@@ -146,7 +155,15 @@ def _new_record(cropper: Cropper, data: Dataset, start: str | None, replicas: in
         classes=data.classes,
         neighbor_limits=limits,
         point_budget=budget,
-        init_from=start,
         learnt_classification="classification" in label_fields,
         **data.reference(),
+    )
+
+
+def _with_codes_of(source: Model | None, record: ModelRecord) -> ModelRecord:
+    """For ids that are not the user's: they are the `source`'s, or else mean nothing in LAS."""
+    if not source:
+        return record.replace(code_offset=FIRST_USER_CODE)
+    return record.replace(
+        **source.record.model_dump(include={"code_offset", "learnt_classification"})
     )

@@ -88,17 +88,17 @@ class Windows(Cover[Window]):
         windows = [Window(box, view, size) for box, size in boxes for view in range(len(_VIEWS))]
         return sorted(windows, key=self.span)
 
-    def _reach(self, window: Window) -> np.ndarray:
+    def reach(self, window: Window) -> np.ndarray:
         """(2, 3): its box with the margin, as far as the scene goes."""
         return np.clip(window.box + self.margin * np.array([[-1], [1]]), *self.scenes[0].bounds)
 
     def span(self, window: Window) -> tuple[float, float]:
-        low, high = self._reach(window)[:, 0]
+        low, high = self.reach(window)[:, 0]
         return low, high
 
     def crop(self, window: Window, rng: np.random.Generator) -> Fields:
         scene = self.scenes[0]
-        fields = scene.grid.read_box(self.field_names, *self._reach(window))
+        fields = scene.grid.read_box(self.field_names, *self.reach(window))
         points = fields["points"]
         features = sphere_features(self._colors(fields, rng), fields["heights"], self.config)
         # The weight rises from 0 at the end of the margin to 1 as far inside the border.

@@ -1,0 +1,1 @@
+"""From a few labelled points to a class for every point."""
