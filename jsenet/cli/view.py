@@ -1,4 +1,4 @@
-"""Make a page for looking at a scan and its labels.
+"""Make a page for looking at a scan and its labels, and for clicking what is wrong.
 
 The page is one file that works offline. A file that jsenet labelled names its own classes.
 
@@ -21,13 +21,14 @@ from jsenet.utils.schema import read_table
 
 def define(values: flags.FlagValues) -> None:
     options.text(values, "output", "the HTML file", required=True)
-    options.text(values, "run_dir", "a run or export to name the classes, if the file does not")
+    options.text(
+        values, "run_dir", "the model that names the classes, and that clicks are to correct"
+    )
     options.up(values)
 
 
 def _class_names(file: PointFile, run_dir: Path | None) -> Mapping[int, str]:
     if run_dir:
-        start_tensorflow()
         from jsenet.runs.loading import read_record
 
         return read_record(run_dir).classes.by_id()
@@ -50,9 +51,11 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the page's name must end in .html")
     file = open_points(path)
-    names = _class_names(file, optional_path(values.run_dir))
+    run_dir = optional_path(values.run_dir)
+    start_tensorflow()
+    names = _class_names(file, run_dir)
 
     from jsenet.report.viewer import write_viewer
 
-    shown = write_viewer(output, file, names, values.up)
+    shown = write_viewer(output, file, names, values.up, run_dir)
     print(f"Open {output} in a browser. It shows {shown:,} of {file.count:,} points.")

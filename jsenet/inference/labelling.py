@@ -145,6 +145,7 @@ class LabelledFile:
             no_data={self._renamed.get(name, name): value for name, value in no_data.items()},
             classes=codes if self.options.only_classification else self.model.classes.by_id(),
             job=job,
+            scan=self.file.path.name,
             up="y" if y > max(abs(x), abs(z)) else self.source.metadata.up,
         )
         write_points(path, count, chunks, self.file, metadata, self._descriptions, codes)

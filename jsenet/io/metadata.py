@@ -13,12 +13,14 @@ from jsenet.io import units as lengths
 from jsenet.io.units import Units
 
 _LINE_LENGTH = 900  # CloudCompare, MeshLab and Open3D refuse a PLY comment of over 1,024 bytes.
+_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*"'  # in JSON
 _COMMENTS = {
     "crs": r"(?:crs|srs|coordinate system)\b[\s:=]*(.+)|(epsg:\d+)",
     "units": r"units?\b[\s:=]*([^,]+?)(?:, z in (.+))?",
     "up": r"up ([yz])",
     "no_data": r"no_data (.+) (-?[\d.]+(?:e[-+]?\d+)?)",
-    "class": r'class (\d+) ("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*")',
+    "class": rf"class (\d+) ({_STRING})",
+    "scan": rf"labelled copy of ({_STRING})",
     "job": r"labelled by jsenet, job (\w+)",
 }
 
@@ -45,6 +47,7 @@ class Metadata:
     no_data: Mapping[str, float] = field(default_factory=dict)  # by field: the value for "missing"
     classes: Mapping[int, str] = field(default_factory=dict)  # the names of the labels, by id
     job: str | None = None  # a key of the model, the options and the input that gave the labels
+    scan: str | None = None  # the name of that input, without its folder
 
     @classmethod
     def from_comments(cls, comments: Iterable[str]) -> "Metadata":
@@ -59,11 +62,14 @@ class Metadata:
             no_data={match[1]: float(match[2]) for match in found["no_data"]},
             classes={int(match[1]): json.loads(match[2]) for match in found["class"]},
             job=next((match[1] for match in found["job"]), None),
+            scan=next((json.loads(match[1]) for match in found["scan"]), None),
         )
 
     def comments(self) -> list[str]:
         """Short lines of ASCII."""
         lines = [f"labelled by jsenet, job {self.job}"] if self.job else []
+        if self.scan and len(quoted := json.dumps(self.scan)) < _LINE_LENGTH:
+            lines.append(f"labelled copy of {quoted}")
         if self.crs:
             spaced = systems.wkt(self.crs).replace("],", "], ")
             pieces = textwrap.wrap(spaced, _LINE_LENGTH, break_on_hyphens=False)

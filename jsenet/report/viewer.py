@@ -2,25 +2,31 @@
 
 import base64
 import importlib.metadata
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from jsenet import ops
 from jsenet.data.classes import MOST_CLASSES
 from jsenet.data.normal_form.up import best
+from jsenet.data.shape import shape_of
 from jsenet.data.sources.examining import examine
 from jsenet.data.sources.file import FileSource
 from jsenet.data.survey import Density
 from jsenet.io import PointFile
+from jsenet.io.clicks import SUFFIX
 from jsenet.io.records import find
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
+from jsenet.runs.loading import reference_to
 from jsenet.utils.errors import InputError
 
 MOST_POINTS = 1_000_000
 
 _NO_CLASS = 65535
+_SPARE_COLORS = 20  # for classes that are added in the page
 
 
 def _library() -> str:
@@ -55,21 +61,58 @@ def _thinned(file: PointFile) -> np.ndarray:
     return records[rng.permutation(len(records))]
 
 
-def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str | None) -> int:
-    """`names` are by class id, in the order of their colours. Returns how many points it shows."""
+@ops.on_cpu()
+def _shades(points: np.ndarray, spacing: float) -> np.ndarray:
+    """(N,) uint8: how bright each of the `points` (N, 3) is, by the way that its surface faces."""
+    size = max(2.5 * spacing, np.abs(points).max() / 2**16, 1e-6)
+    grid = ops.grid_subsample(points, [len(points)], size)
+    normals = shape_of(grid.points, size).normals.numpy()
+    return (255 * np.square(normals) @ (0.84, 0.66, 1)).clip(0, 255).astype("u1")[grid.voxels]
+
+
+def _teaching(path: Path, file: PointFile, run_dir: Path | None) -> dict[str, str]:
+    """The scan that clicks are for, their file, and the commands that learn from them."""
+    scan = Path(Path(file.metadata.scan or file.path.name).name)
+    labelled = file.path.name if file.metadata.scan else f"{scan.stem}_labelled.ply"
+    if labelled == scan.name:  # It was written into another folder.
+        labelled = f"{scan.stem}_labelled{scan.suffix}"
+    given, output, page = (f"./{n}" if n[0] == "-" else n for n in (scan.name, labelled, path.name))
+    start = ["--init_from", reference_to(run_dir)] if run_dir else []
+    commands = [
+        ["train", "--dataset", given, *start, "--max_minutes", "3"],
+        ["predict", given, "--output", output, "--overwrite"],
+        ["view", output, "--output", page],
+    ]
+    lines = (shlex.join(["jsenet", *command]) for command in commands)
+    return {"scan": scan.name, "clicks": scan.stem + SUFFIX, "commands": "\n".join(lines)}
+
+
+def write_viewer(
+    path: Path, file: PointFile, names: Mapping[int, str], up: str | None, run_dir: Path | None
+) -> int:
+    """Returns how many points the page shows.
+
+    Args:
+        path: of the page.
+        file: what it shows.
+        names: by class id, in the order of their colours.
+        up: "y" or "z", if the user has said.
+        run_dir: the model that clicks are to correct, if it is not the default.
+    """
     if path.exists() and not _is_viewer(path):
         raise InputError(f"{path}: it exists, and is no page of jsenet view; name another")
     records = _thinned(file)
     if not len(records):
         raise InputError(f"{file.path}: there are no points in it")
     source = FileSource(PointFile(file.path, records, file.metadata), up=up)
-    is_landscape = Density.of(source.cloud(records).points).is_landscape(has_returns=False)
-    rotation = best(examine(source, is_landscape, advice=None).directions)
-    cloud = FileSource(file, up=up).turned(rotation).cloud(records)
+    density = Density.of(source.cloud(records).points)
+    rotation = best(examine(source, density.is_landscape(False), advice=None).directions)
+    source = FileSource(file, up=up).turned(rotation)
+    cloud = source.cloud(records)
     low, high = np.percentile(cloud.points, [0.1, 99.9], axis=0, method="nearest")
-    arrays = {
-        "positions": ((cloud.points - (low + high) / 2) / ((high - low).max() or 1)).astype("<f4")
-    }
+    middle, size = (low + high) / 2, (high - low).max() or 1
+    centred = (cloud.points - middle).astype("<f4")
+    arrays = {"positions": centred / np.float32(size), "shades": _shades(centred, density.spacing)}
     if cloud.colors is not None:
         arrays["colors"] = cloud.colors
 
@@ -92,17 +135,33 @@ def write_viewer(path: Path, file: PointFile, names: Mapping[int, str], up: str 
     for name, values in ids.items():
         distinct, inverse = np.unique(values, return_inverse=True)
         arrays[name] = np.array([indices.get(i, _NO_CLASS) for i in distinct], "<u2")[inverse]
-    if (edge := numbers("edge", "scalar_edge")) is not None:
-        arrays["edge"] = edge.astype("<f4")
+    for name in "edge", "confidence":
+        if (scores := numbers(name, f"scalar_{name}")) is not None:
+            arrays[name] = scores.astype("<f4")
 
     scan = {
         "arrays": {name: base64.b64encode(a.tobytes()).decode() for name, a in arrays.items()},
         "classes": [
-            {"name": names.get(id_, f"class {id_}"), "color": color, "used": id_ in used}
-            for id_, color in zip(order, class_colors(len(order)).tolist(), strict=True)
+            {
+                "name": names.get(id_, f"class {id_}"),
+                "id": id_,
+                "isNamed": id_ in names,
+                "isUsed": id_ in used,
+            }
+            for id_ in order
         ],
+        "colors": class_colors(len(order) + _SPARE_COLORS).tolist(),
         # The slider starts where a tenth of the points are edges.
-        "threshold": 0 if edge is None else float(np.percentile(edge, 90)),
+        "threshold": float(np.percentile(arrays.get("edge", 0), 90)),
+        # A position in the page, times `toFile`, plus `origin`, is one in the file.
+        "toFile": (size * np.linalg.inv(source.frame)).tolist(),
+        "fromFile": (source.frame / size).tolist(),
+        "origin": (middle @ np.linalg.inv(source.frame)).tolist(),
+        "size": float(size),
+        "heights": [float(z - middle[2]) / size for z in (low[2], high[2])],
+        "teaching": _teaching(path, file, run_dir),
+        # It tells this scan's clicks from those of another of the same name.
+        "key": str(file.count),
     }
     counts = {"shown": len(records), "total": file.count}
     write_page(path, "viewer.html", title=file.path.name, scan=scan, library=_library(), **counts)
