@@ -26,6 +26,7 @@ setup(
     },
     install_requires=[
         "absl-py>=2.0",
+        "ezdxf>=1.3",
         "filelock>=3.13",
         "h5py>=3.11",
         "jinja2>=3.1",
@@ -64,6 +65,7 @@ setup(
             "pandas-stubs",
             "playwright",
             "pye57>=0.4.19",
+            "pyogrio",
             "pytest",
             "pytest-xdist",
             "ruff~=0.17.8",

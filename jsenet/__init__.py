@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from jsenet.inference.batch import label
     from jsenet.inference.export import export
     from jsenet.inference.model import Model, load
+    from jsenet.io.lines import Line
     from jsenet.training.keras_data import crops
     from jsenet.training.train import train
 
 __version__ = "0.4.0"
 __all__ = [
     "InputError",
+    "Line",
     "Model",
     "crops",
     "evaluate",
@@ -37,6 +39,7 @@ __all__ = [
 # Each is imported when it is first used, as that starts TensorFlow.
 _PACKAGES = ("layers", "models", "ops")
 _MODULES = {
+    "Line": "io.lines",
     "Model": "inference.model",
     "crops": "training.keras_data",
     "evaluate": "evaluation.evaluate",

@@ -2,7 +2,7 @@
 
 Each point keeps its fields and gains label, confidence, edge and edge_label.
 Reads PLY, LAS, LAZ, PCD, E57, PTS, XYZ, TXT, CSV, NPZ, OBJ and glTF.
-Writes PLY, LAS, LAZ, CSV and NPZ.
+Writes PLY, LAS, LAZ, CSV and NPZ; or the edges as lines, in DXF and GeoJSON.
 
 Example: jsenet predict office.laz --output labelled.laz
 """
@@ -18,7 +18,7 @@ from jsenet import cli
 from jsenet.cli import options
 from jsenet.cli.quiet import start_tensorflow
 from jsenet.data.sources.file import UNITS
-from jsenet.io import WRITABLE
+from jsenet.io import OUTPUTS
 from jsenet.runs.run import Run
 from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils.errors import InputError
@@ -41,7 +41,7 @@ def define(values: flags.FlagValues) -> None:
     options.run_dir(values, "your newest run, or else the one that suits")
     options.text(values, "output", "a file, or a folder for several", required=True)
     options.switch(values, "overwrite", "replace outputs that exist")
-    formats = [suffix[1:] for suffix in WRITABLE]
+    formats = [suffix[1:] for suffix in OUTPUTS]
     options.choice(values, "format", formats, "in a folder (default: the input's, or else ply)")
     options.choice(values, "units", UNITS, f"{', '.join(UNITS)} (default: the file's, or m)")
     options.up(values)

@@ -13,6 +13,7 @@ from absl import flags
 from jsenet.cli import options
 from jsenet.cli.quiet import start_tensorflow
 from jsenet.io import PointFile, open_points
+from jsenet.io.lines import read_lines
 from jsenet.runs.run import RECORD_FILE
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import optional_path
@@ -23,6 +24,9 @@ def define(values: flags.FlagValues) -> None:
     options.text(values, "output", "the HTML file", required=True)
     options.text(
         values, "run_dir", "the model that names the classes, and that clicks are to correct"
+    )
+    options.text(
+        values, "lines", "a DXF or GeoJSON file from jsenet predict, to draw over the points"
     )
     options.up(values)
 
@@ -51,11 +55,12 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the page's name must end in .html")
     file = open_points(path)
-    run_dir = optional_path(values.run_dir)
+    run_dir, drawing = optional_path(values.run_dir), optional_path(values.lines)
+    lines = read_lines(drawing, file.metadata) if drawing else []
     start_tensorflow()
     names = _class_names(file, run_dir)
 
     from jsenet.report.viewer import write_viewer
 
-    shown = write_viewer(output, file, names, values.up, run_dir)
+    shown = write_viewer(output, file, names, values.up, run_dir, lines)
     print(f"Open {output} in a browser. It shows {shown:,} of {file.count:,} points.")

@@ -9,7 +9,6 @@ from jsenet import ops
 _NEIGHBORS = 9
 _LEAST_NEIGHBORS = 5  # With fewer, a point is a stray.
 _REACH = 2.5  # spacings
-_ROUGHNESS = 0.12  # spacings by which a plane's points may deviate from it
 
 
 class Shape(NamedTuple):
@@ -25,14 +24,17 @@ def neighbors_of(points: tf.Tensor, radius: float, limit: int) -> tf.Tensor:
     return tf.where(table < lengths, table, tf.range(lengths[0])[:, None])
 
 
-def shape_of(points: tf.Tensor, spacing: float) -> Shape:
-    """For `points` (N, 3) float32, which are one to each voxel of this size."""
+def shape_of(points: tf.Tensor, spacing: float, roughness: float = 0.12) -> Shape:
+    """For `points` (N, 3) float32, which are one to each voxel of this size.
+
+    A plane's points may deviate from it by `roughness` spacings.
+    """
     table = neighbors_of(points, _REACH * spacing, _NEIGHBORS)
     around = tf.gather(points, table)
     around -= tf.reduce_mean(around, axis=1, keepdims=True)
     variances, axes = tf.linalg.eigh(tf.matmul(around, around, transpose_a=True) / _NEIGHBORS)
     is_solid = table[:, _LEAST_NEIGHBORS] != table[:, 0]
-    is_thin = variances[:, 0] < (_ROUGHNESS * spacing) ** 2
+    is_thin = variances[:, 0] < (roughness * spacing) ** 2
     is_wide = variances[:, 1] > (0.3 * spacing) ** 2
     return Shape(axes[:, :, 0], is_solid, is_solid & is_thin & is_wide)
 

@@ -8,12 +8,14 @@ import numpy as np
 from jsenet import ops
 from jsenet.data.classes import Classes
 from jsenet.data.scene import Scene
-from jsenet.data.tiles import Tiles
+from jsenet.data.tiles import Fields, Tiles
 from jsenet.inference.model import Model
 from jsenet.inference.projection import RESULT_FIELDS, Nearest, fields_at
 from jsenet.inference.voting import Votes, vote
 from jsenet.io import Metadata, write_points
 from jsenet.io.records import records_of
+from jsenet.lines.edge_points import edge_points
+from jsenet.metrics.lines import LineMatch
 from jsenet.metrics.scores import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
 from jsenet.models.registry import cover_of
@@ -59,16 +61,43 @@ class Tester:
                 with vote(self._forward, cropper, plans, bar, folder) as results:
                     nearest = Nearest(scene)
                     tiles = nearest.parts.tiles() if scene.class_points.any() else ()
+                    lines = self._line_match(scene, results) if len(tiles) else None
                     for tile in delayed_progress(tiles, "Scoring"):
-                        self._score_tile(tile, nearest, results)
+                        self._score_tile(tile, nearest, results, lines)
                     self._write(scene, nearest, results, folder / f"{scene.name}.ply")
         return self.scores
 
     def _model_labels(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels >= 0, self.class_indices[labels.clip(0)], labels).astype(np.int32)
 
+    def _line_match(self, scene: Scene, votes: Votes) -> LineMatch | None:
+        """None if the lines need no more counting."""
+        model, grid_size = self.model, self.model.config.grid_size
+        if "class_probabilities" not in votes.names and not model.record.edge_thresholds:
+            return None
+        lines = model.trace_lines(scene, votes)
+        if not model.draws_plans:
+            return LineMatch(self.scores.lines, lines, grid_size)
+        # Outlines are compared with those of the true classes, from above.
+        truth, classes = (
+            self._model_labels(scene.grid.read(["labels"])["labels"]),
+            np.eye(len(self.ids)),
+        )
+
+        def true_results(rows: np.ndarray) -> Fields:
+            guess = votes.take(rows)["class_probabilities"].argmax(axis=1)
+            return {"class_probabilities": classes[np.where(truth[rows] >= 0, truth[rows], guess)]}
+
+        points, of_class = edge_points(scene, true_results, None, is_plan=True)
+        flat = {k: [line * (1, 1, 0) for line in own] for k, own in lines.items()}
+        match = LineMatch(self.scores.lines, flat, grid_size)
+        match.add(points * (grid_size, grid_size, 0), classes[of_class] > 0)
+        return None
+
     @ops.on_cpu()
-    def _score_tile(self, tile: np.ndarray, nearest: Nearest, votes: Votes) -> None:
+    def _score_tile(
+        self, tile: np.ndarray, nearest: Nearest, votes: Votes, lines: LineMatch | None
+    ) -> None:
         parts = nearest.parts
         # A mesh's vertices carry its surface's edges.
         mesh_edges = {"edge_classes"} & parts[0].names
@@ -93,6 +122,8 @@ class Tester:
                 near["edge_classes"][scored], axis=1, count=len(self.class_indices)
             )
             true_edges[:, self.class_indices] = bits
+        if lines:
+            lines.add(near["points"][scored], true_edges)
         for stage in ("", COARSE):
             if (edge_scores := results.get(f"{stage}edge_scores")) is not None:
                 histogram = getattr(self.scores, f"{stage}edges")

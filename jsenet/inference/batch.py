@@ -17,8 +17,11 @@ from jsenet.inference.borders import Borders
 from jsenet.inference.labelling import LabelledFile, OutputOptions
 from jsenet.inference.model import Model, as_model, load_shipped
 from jsenet.inference.outputs import Batch, Job, plan_batch
+from jsenet.inference.projection import Nearest
 from jsenet.inference.voting import check_votes
 from jsenet.io import PointFile, open_points
+from jsenet.io.lines import is_for_lines, is_of_job, write_lines
+from jsenet.report.palette import class_colors
 from jsenet.runs import shipped
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
@@ -119,9 +122,16 @@ class Labeller:
         source = model.source_of(open_file(), self.units, self.up)
         self.options.check_file(source.file, model)
         source = model.upright(source)
-        scan = borders.add_to(model.scan_of(source), source)
-        with model.voting(scan, votes) as (nearest, results):
-            labelled = LabelledFile(source, model, nearest, results, self.options)
+        own = model.scan_of(source)
+        scan = borders.add_to(own, source)
+        with model.voting(scan, votes) as (scene, results):
+            if is_for_lines(job.output):
+                lines = model.lines_of(source, scene, results, is_clipped=scan is not own)
+                names, metadata = model.classes.names, dataclasses.replace(source.metadata, job=key)
+                colors = dict(zip(names, class_colors(len(names)).tolist(), strict=True))
+                write_lines(job.output, lines, colors, metadata)
+                return Outcome(job, paths, source.file.count, model=model.folder)
+            labelled = LabelledFile(source, model, Nearest(scene), results, self.options)
             written = labelled.write({k: p for k, p in enumerate(paths) if p not in existing}, key)
         for path in set(paths) - set(written) if self.overwrite else ():
             path.unlink(missing_ok=True)  # The class has no points now.
@@ -130,6 +140,8 @@ class Labeller:
 
 def _is_output_of(path: Path, source: Path, key: str) -> bool:
     try:
+        if is_for_lines(path):
+            return is_of_job(path, key)
         if path.suffix.lower() != ".csv":
             return open_points(path).metadata.job == key
         # CSV has no room for the key.

@@ -14,6 +14,7 @@ from jsenet.inference.model import Model
 from jsenet.inference.projection import RESULT_FIELDS, Nearest, results_at, summarise
 from jsenet.inference.voting import Votes
 from jsenet.io import PointFile, las, write_points
+from jsenet.io.lines import is_for_lines
 from jsenet.io.records import numeric_fields, plain_name, records_of
 from jsenet.report.palette import class_colors
 from jsenet.utils import files
@@ -49,6 +50,8 @@ class OutputOptions:
         for path in paths:
             if self.classification and path.suffix.lower() not in (".las", ".laz"):
                 raise InputError(f"{path}: --classification is for LAS and LAZ files")
+            if is_for_lines(path) and (given := [n for n, value in vars(self).items() if value]):
+                raise InputError(f"{path}: --{given[0]} is for points, and this format holds lines")
 
     def check(self, model: Model) -> None:
         for name in ("paint", "classification", "per_class"):

@@ -17,6 +17,7 @@ from tensorflow.types.experimental import TensorLike
 from jsenet.data.feature_scales import Scale, require_as_trained
 from jsenet.data.normal_form.up import Judge, best, judged
 from jsenet.data.prepare import TileSettings, prepare
+from jsenet.data.scene import Scene
 from jsenet.data.sources import Scan
 from jsenet.data.sources.examining import examine, summary
 from jsenet.data.sources.file import FileSource
@@ -24,8 +25,10 @@ from jsenet.inference.one_pass import confidence_judge, room_results
 from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.voting import Votes, check_votes, vote
 from jsenet.io import Metadata, PointFile, open_points
+from jsenet.io.lines import Line
 from jsenet.io.records import records_of
 from jsenet.layers.base import Tensors
+from jsenet.lines.tracing import Polylines, trace
 from jsenet.models.network import Network
 from jsenet.models.registry import cover_of, family_of
 from jsenet.ops.shapes import Shapes
@@ -165,17 +168,70 @@ class Model:
             up: "z" or "y". By default it is found from the points.
             windows: labels by large windows. Without either, it is as the setting `windows` says.
         """
+        source = self._upright_input(points, colors, fields, units, up)
+        with self.voting(self.scan_of(source), self.choose_votes(votes, windows)) as (scene, said):
+            outputs = results_at(said, Nearest(scene).rows[: source.file.count])
+        labels = summarise(outputs, np.array(self.classes.ids)).get("label")
+        return Prediction(labels, outputs.get("class_probabilities"), outputs.get("edge_scores"))
+
+    def lines(
+        self,
+        points: ArrayLike | PathLike,
+        colors: ArrayLike | None = None,
+        votes: int | None = None,
+        fields: Mapping[str, ArrayLike] | None = None,
+        *,
+        units: str | None = None,
+        up: str | None = None,
+        windows: bool = False,
+    ) -> list[Line]:
+        """The edges of a whole scan as polylines. The arguments are those of `predict`."""
+        source = self._upright_input(points, colors, fields, units, up)
+        with self.voting(self.scan_of(source), self.choose_votes(votes, windows)) as (scene, said):
+            return self.lines_of(source, scene, said)
+
+    def _upright_input(
+        self,
+        points: ArrayLike | PathLike,
+        colors: ArrayLike | None,
+        fields: Mapping[str, ArrayLike] | None,
+        units: str | None,
+        up: str | None,
+    ) -> FileSource:
         if not isinstance(points, str | os.PathLike):
             file = file_of_arrays(points, colors, fields)
         elif colors is None and fields is None:
             file = open_points(Path(points).expanduser())
         else:
             raise InputError(f"{points}: a file has its own colors and fields")
-        scan = self.scan_of(self.upright(self.source_of(file, units, up)))
-        with self.voting(scan, self.choose_votes(votes, windows)) as (nearest, results):
-            outputs = results_at(results, nearest.rows[: file.count])
-        labels = summarise(outputs, np.array(self.classes.ids)).get("label")
-        return Prediction(labels, outputs.get("class_probabilities"), outputs.get("edge_scores"))
+        return self.upright(self.source_of(file, units, up))
+
+    def trace_lines(self, scene: Scene, votes: Votes, area: np.ndarray | None = None) -> Polylines:
+        """From its edge stream if that has thresholds, and otherwise from its classes' borders."""
+        has_classes = "class_probabilities" in votes.names
+        thresholds = self.record.edge_thresholds if "edge_scores" in votes.names else None
+        if not (thresholds or has_classes):
+            raise InputError(f"{self.folder}: lines need its edge thresholds; run jsenet test")
+        return trace(scene, votes.take, thresholds, self.draws_plans, area)
+
+    @property
+    def draws_plans(self) -> bool:
+        """Whether its lines are the outlines of its classes as seen from above."""
+        return self.config.is_for_landscapes and "class_probabilities" in self.network.results
+
+    def lines_of(
+        self, source: FileSource, scene: Scene, votes: Votes, is_clipped: bool = False
+    ) -> list[Line]:
+        """In the file's own coordinates. Those that `is_clipped` end at its bounding box."""
+        area = None
+        if is_clipped:
+            area = np.sort(source.in_metres(source.file.bounds()) - scene.origin, axis=0)[:, :2]
+        to_file = np.linalg.inv(source.frame)
+        return [
+            Line(self.classes.names[k], (vertices + scene.origin) @ to_file)
+            for k, lines in self.trace_lines(scene, votes, area).items()
+            for vertices in lines
+        ]
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -234,7 +290,7 @@ class Model:
         return source.scan(self.config.grid_size)
 
     @contextmanager
-    def voting(self, scan: Scan, votes: int | None) -> Iterator[tuple[Nearest, Votes]]:
+    def voting(self, scan: Scan, votes: int | None) -> Iterator[tuple[Scene, Votes]]:
         """Tiles a scan in a temporary folder and labels it. The results last for the block."""
         with files.scratch_folder() as folder:
             (scene,) = prepare([scan], TileSettings.of(self.config, len(self.classes)), folder)
@@ -244,7 +300,7 @@ class Model:
             bar = delayed_progress(None, "Labelling", total=len(plans))
             with bar, vote(self._forward, cover, plans, bar, folder) as results:
                 bar.close()
-                yield Nearest(scene), results
+                yield scene, results
 
 
 def load(folder: PathLike, checkpoint: str = "last") -> Model:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jsenet.io import READABLE, WRITABLE, point_files_in, require_writable
+from jsenet.io import OUTPUTS, READABLE, WRITABLE, point_files_in
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 
@@ -50,16 +50,13 @@ def plan_batch(paths: Sequence[Path], output: str | Path, format_: str | None = 
     target = Path(output).expanduser()
     inputs = _files(paths, target)
     is_file = bool(target.suffix) and not target.is_dir() and not str(output).endswith("/")
-    if (
-        is_file
-        and len(inputs) == 1
-        and (inputs == list(paths) or target.suffix.lower() in WRITABLE)
-    ):
-        require_writable(target)
+    if is_file and len(inputs) == 1 and (inputs == list(paths) or target.suffix.lower() in OUTPUTS):
+        if target.suffix.lower() not in OUTPUTS:
+            raise InputError(f"{target}: not a format that jsenet writes ({', '.join(OUTPUTS)})")
         if format_ and target.suffix.lower() != f".{format_}":
             raise InputError(f"{target}: its name disagrees with --format {format_}")
         batch = Batch([Job(inputs[0], target)], into_folder=False)
-    elif target.is_file() or (is_file and target.suffix.lower() in READABLE):
+    elif target.is_file() or (is_file and target.suffix.lower() in (*READABLE, *OUTPUTS)):
         raise InputError(f"{target}: with several files, --output is a folder")
     else:
         outputs = (target / name for name in _names(inputs, format_))

@@ -12,11 +12,20 @@ import numpy as np
 from jsenet.io import crs
 from jsenet.io.base import Contents, PointFile
 from jsenet.io.clicks import is_clicks
+from jsenet.io.lines import LINE_FORMATS
 from jsenet.io.metadata import Metadata
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 
-__all__ = ["READABLE", "WRITABLE", "Metadata", "PointFile", "open_points", "write_points"]
+__all__ = [
+    "OUTPUTS",
+    "READABLE",
+    "WRITABLE",
+    "Metadata",
+    "PointFile",
+    "open_points",
+    "write_points",
+]
 
 # The module for each suffix. Each is imported when it is needed, as some libraries start slowly.
 READABLE = {
@@ -35,6 +44,7 @@ READABLE = {
     ".gltf": "mesh",
 }
 WRITABLE = (".ply", ".las", ".laz", ".csv", ".npz")
+OUTPUTS = (*WRITABLE, *LINE_FORMATS)  # of `predict`
 
 _NOT_A_SCAN = re.compile(r"\.|~|(readme|licen[cs]e)\.txt", re.IGNORECASE)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jsenet.metrics.counters import Confusion, EdgeCounts, EdgeHistogram
+from jsenet.metrics.lines import LineCounts
 from jsenet.utils import files
 from jsenet.utils.errors import parsing
 from jsenet.utils.schema import check_version
@@ -40,7 +41,7 @@ class Counts(ABC):
         with parsing(path, "the counts of a test"), np.load(path) as saved:
             check_version(path, int(saved["version"]), VERSION)
             for name, part in self._parts().items():
-                part.counts += saved[name]
+                part.counts += saved.get(name, 0)  # Earlier releases have counted no lines.
 
     @abstractmethod
     def summary(self, names: Sequence[str]) -> dict[str, Any]:
@@ -64,6 +65,7 @@ class Scores(Counts):
         self.boundary_confusion = Confusion(num_classes)
         self.coarse_confusion = Confusion(num_classes)
         self.coarse_edges = EdgeHistogram(num_classes)
+        self.lines = LineCounts(num_classes)
 
     def summary(self, names: Sequence[str]) -> dict[str, Any]:
         iou, (mf, _) = self.confusion.iou(), self.edges.best()
@@ -73,6 +75,7 @@ class Scores(Counts):
             "miou": mean_of_present(iou),
             "overall_accuracy": or_none(self.confusion.accuracy()),
             "mmf": mean_of_present(mf),
+            "line_f": mean_of_present(self.lines.f1()),
             "boundary_f": mean_of_present(self.boundaries.f1()),
             "boundary_miou": mean_of_present(self.boundary_confusion.iou()),
             "inner_miou": mean_of_present(inner.iou()),

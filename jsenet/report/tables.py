@@ -14,6 +14,7 @@ MEANS = {
     "mean_recall": "mean recall",
     "voxel_accuracy": "voxel accuracy",
     "mmf": "mMF",
+    "line_f": "line F-score",
     "boundary_f": "boundary F-score",
     "boundary_miou": "boundary mIoU",
     "inner_miou": "inner mIoU",
@@ -28,6 +29,7 @@ EXPLANATIONS = {
     "voxel accuracy": "The share of the voxels whose class is right.",
     "mMF": "A class's MF is the F1 of its edge points at the best threshold. "
     "This is the mean over the classes.",
+    "line F-score": "How well the polylines and the true edges match, within 2.5 grid sizes.",
     "boundary F-score": "How well the borders of the predicted classes match the true ones.",
     "boundary mIoU": "The mIoU of the points within 10 cm of another class.",
     "inner mIoU": "The mIoU of all other points.",

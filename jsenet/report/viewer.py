@@ -3,7 +3,7 @@
 import base64
 import importlib.metadata
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from jsenet.data.sources.file import FileSource
 from jsenet.data.survey import Density
 from jsenet.io import PointFile
 from jsenet.io.clicks import SUFFIX
+from jsenet.io.lines import Line
 from jsenet.io.records import find
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
@@ -88,7 +89,12 @@ def _teaching(path: Path, file: PointFile, run_dir: Path | None) -> dict[str, st
 
 
 def write_viewer(
-    path: Path, file: PointFile, names: Mapping[int, str], up: str | None, run_dir: Path | None
+    path: Path,
+    file: PointFile,
+    names: Mapping[int, str],
+    up: str | None,
+    run_dir: Path | None,
+    lines: Sequence[Line],
 ) -> int:
     """Returns how many points the page shows.
 
@@ -98,6 +104,7 @@ def write_viewer(
         names: by class id, in the order of their colours.
         up: "y" or "z", if the user has said.
         run_dir: the model that clicks are to correct, if it is not the default.
+        lines: to draw over the points.
     """
     if path.exists() and not _is_viewer(path):
         raise InputError(f"{path}: it exists, and is no page of jsenet view; name another")
@@ -159,6 +166,10 @@ def write_viewer(
         "origin": (middle @ np.linalg.inv(source.frame)).tolist(),
         "size": float(size),
         "heights": [float(z - middle[2]) / size for z in (low[2], high[2])],
+        "lines": [
+            {"name": name, "path": ((source.in_metres(vertices) - middle) / size).round(6).tolist()}
+            for name, vertices in lines
+        ],
         "teaching": _teaching(path, file, run_dir),
         # It tells this scan's clicks from those of another of the same name.
         "key": str(file.count),

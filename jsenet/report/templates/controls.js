@@ -43,6 +43,8 @@ function change(changes) {
     ...state.mode.key.map(([color, text]) => element("p", { className: "row" }, swatch(color), text)),
   );
   for (const name of ["threshold", "cut", "size"]) byId(name).value = state[name];
+  byId("lines").hidden = !segments.length;
+  byId("show-lines").checked = state.lines;
   byId("edges").hidden = state.mode.name !== "Edges";
   byId("threshold-value").textContent = state.threshold.toFixed(3);
   const metres = state.cut * (scan.heights[1] - scan.heights[0]) * scan.size;
@@ -52,6 +54,7 @@ function change(changes) {
 for (const name of ["threshold", "cut", "size"]) {
   byId(name).oninput = ({ target }) => change({ [name]: Number(target.value) });
 }
+byId("show-lines").onchange = ({ target }) => change({ lines: target.checked });
 byId("show-all").onclick = () => change({ hidden: new Set() });
 byId("reset-view").onclick = () => view.setProps({ viewState: firstView() });
 byId("view").onpointermove = ({ offsetX, offsetY, buttons }) => {

@@ -53,7 +53,17 @@ function draw() {
     getFillColor: (mark) => mark.color,
     parameters: { depthCompare: "always" },
   });
-  view.setProps({ layers: [points("all", !picture.moving), points("preview", picture.moving), marks] });
+  const lines = new deck.LineLayer({
+    id: "lines",
+    data: picture.segments,
+    getSourcePosition: ({ from }) => from,
+    getTargetPosition: ({ to }) => to,
+    getColor: ({ index }) => (index < 0 ? LIGHT : mixed(classColor(index), [255, 255, 255], 0.3)),
+    getWidth: 2.5,
+    parameters: { depthCompare: "always" },
+  });
+  const clouds = [points("all", !picture.moving), points("preview", picture.moving)];
+  view.setProps({ layers: [...clouds, lines, marks] });
 }
 
 // Chooses and colours the points anew. Returns how many each class has below the cut.
@@ -61,6 +71,8 @@ function recolor() {
   const [low, high] = scan.heights;
   const top = state.cut < 1 ? low + state.cut * (high - low) : Infinity;
   const { color, classOf, name } = state.mode;
+  const hasLines = state.lines && segments.length > 0;
+  const brightness = hasLines ? 0.55 : 1;
   const shading = name === "Colour" && colors ? 0.3 : 1;
   const counts = scan.classes.map(() => 0);
   const rows = new Int32Array(count);
@@ -76,10 +88,13 @@ function recolor() {
     const [paint, shade] = [color(i), 1 - shading * (1 - shades[i] / 255)];
     for (let axis = 0; axis < 3; axis++) {
       places[3 * length + axis] = positions[3 * i + axis];
-      paints[4 * length + axis] = paint[axis] * shade;
+      paints[4 * length + axis] = paint[axis] * shade * brightness;
     }
     rows[length++] = i;
   }
+  picture.segments = segments.filter(
+    ({ index, from, to }) => hasLines && !state.hidden.has(index) && Math.min(from[2], to[2]) <= top,
+  );
   picture.rows = rows.subarray(0, length);
   [picture.all, picture.preview] = [length, Math.min(length, WHILE_MOVING)].map((first) => ({
     length: first,

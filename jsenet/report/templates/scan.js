@@ -27,6 +27,12 @@ const inPage = (point) => times(point.map((x, axis) => x - scan.origin[axis]), s
 // Enough for a millionth of the scan's size.
 const decimals = Math.max(3, Math.ceil(6 - Math.log10(Math.hypot(...scan.toFile[0]))));
 
+// Each segment of a line, with the index of its class.
+const segments = scan.lines.flatMap(({ name, path }) => {
+  const index = scan.classes.findIndex((known) => known.name === name);
+  return path.slice(1).map((to, k) => ({ index, from: path[k], to }));
+});
+
 const GREY = [72, 77, 86];
 const RED = [255, 70, 70];
 const YELLOW = [255, 225, 60];
@@ -35,7 +41,7 @@ const classColor = (index) => (index in scan.classes ? scan.colors[index] : GREY
 const mixed = (from, to, share) => from.map((x, k) => x + (to[k] - x) * share);
 const doubt = (i) => (confidence[i] < 0 ? 0 : Math.min(1, 2 * (1 - confidence[i])));
 
-const state = { hidden: new Set(), threshold: scan.threshold, cut: 1, size: 1 };
+const state = { hidden: new Set(), threshold: scan.threshold, cut: 1, size: 1, lines: true };
 const isEdge = (i) => edge[i] >= state.threshold;
 const ownClass = (i) => (label ?? truth)?.[i];
 

@@ -1,0 +1,88 @@
+"""Thins bands of points to chains of nodes along their middles.
+
+A band is cut into slices by the distance along it from one of its ends. Each connected piece of a
+slice is a node, so a fork in the band is a fork in the graph, and a ring stays a ring.
+"""
+
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.spatial import KDTree
+
+_GAP = 3.0  # A wider one is not bridged.
+_SLICE = 3.1
+_SHORTEST_SPUR, _SMALLEST_RING, _SHORTEST_LINE = 6.0, 16.0, 8.0
+
+Chain = list[int]  # of nodes. That of a ring ends where it begins.
+
+
+def _graph(count: int, pairs: np.ndarray, lengths: np.ndarray | float = 1.0) -> sparse.csr_matrix:
+    return sparse.csr_matrix((np.broadcast_to(lengths, len(pairs)), pairs.T), (count, count))
+
+
+def _nodes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(M, 3) nodes for `points` (N, 3), and (L, 2) the links between them."""
+    pairs = KDTree(points, balanced_tree=False).query_pairs(_GAP, output_type="ndarray")
+    steps = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1)
+    graph = _graph(len(points), pairs, steps + 1e-6)
+    bands, along = csgraph.connected_components(graph, False)[1], np.zeros(len(points))
+    for _ in range(2):  # The point furthest from any other is an end.
+        order = np.lexsort((-along, bands))
+        ends = order[np.unique(bands[order], return_index=True)[1]]
+        along = csgraph.dijkstra(graph, False, ends, min_only=True)
+    slices = (along // _SLICE)[pairs]
+    is_within = slices[:, 0] == slices[:, 1]
+    count, node = csgraph.connected_components(_graph(len(points), pairs[is_within]), False)
+    sums = np.transpose([np.bincount(node, column) for column in points.T])
+    links = np.unique(np.sort(node[pairs[~is_within]]).astype(np.int64) @ (count, 1))
+    return sums / np.bincount(node)[:, None], np.transpose(np.divmod(links, count))
+
+
+def _chains(links: list[list[int]]) -> list[Chain]:
+    """Each runs between two ends or forks, or is a ring."""
+    around = defaultdict(set)
+    for a, b in links:
+        around[a].add(b)
+        around[b].add(a)
+    stops, chains = {node for node, others in around.items() if len(others) != 2}, []
+    for start in [*sorted(stops), *around]:
+        while around[start]:
+            chain = [start]
+            while len(chain) == 1 or (chain[-1] not in stops and chain[-1] != start):
+                chain.append(around[chain[-1]].pop())
+                around[chain[-1]].remove(chain[-2])
+            chains.append(chain)
+    return chains
+
+
+def _length(nodes: np.ndarray, chain: Chain) -> float:
+    return float(np.linalg.norm(np.diff(nodes[chain], axis=0), axis=1).sum())
+
+
+def _pruned(nodes: np.ndarray, chains: list[Chain]) -> list[Chain]:
+    """Less specks, spurs, and the longer ways around small holes."""
+    degrees = np.bincount([end for chain in chains for end in (chain[0], chain[-1])], minlength=1)
+    shortest: dict[frozenset[int], float] = {}
+    kept = []
+    for length, chain in sorted((_length(nodes, chain), chain) for chain in chains):
+        ends = [chain[0], chain[-1]]
+        free = int(np.sum(degrees[ends] == 1))
+        way_back = 0 if ends[0] == ends[1] else shortest.get(frozenset(ends), np.inf)
+        if length < (0, _SHORTEST_SPUR, _SHORTEST_LINE)[free] or length + way_back < _SMALLEST_RING:
+            np.subtract.at(degrees, ends, degrees[ends] > 2)
+        else:
+            shortest.setdefault(frozenset(ends), length)
+            kept.append(chain)
+    return kept
+
+
+def skeleton(points: np.ndarray) -> tuple[np.ndarray, list[Chain]]:
+    """(M, 3) nodes for edge `points` (N, 3), and their chains."""
+    nodes, links = _nodes(points.astype(np.float64))
+    chains = _chains(links.tolist())
+    for _ in range(3):
+        chains = _chains([[*link] for chain in _pruned(nodes, chains) for link in pairwise(chain)])
+    return nodes, chains
