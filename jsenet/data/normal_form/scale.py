@@ -32,7 +32,7 @@ def unit_of_rooms(points: np.ndarray, is_landscape: bool) -> str | None:
 
     It takes more to doubt a scan that could be a landscape.
     """
-    if (thickness := _thickness(points)) <= _TALLEST_ROOM:
+    if np.ptp(points[:, 2]) <= _TALLEST_ROOM or (thickness := _thickness(points)) <= _TALLEST_ROOM:
         return None
     in_metres = room_score(points)
     if in_metres >= _SURE_ROOM_SCORE:
