@@ -32,4 +32,6 @@ def is_landscape(source: FileSource) -> bool:
     if scale.room_score(points) >= rooms.ROOM_SCORE:
         return False
     # Rooms in centimetres are as large as a landscape.
-    return bool(source.metadata.units) or not scale.unit_of_rooms(points, is_landscape=False)
+    return bool(source.units or file.states_units) or not scale.unit_of_rooms(
+        points, is_landscape=False
+    )
