@@ -12,11 +12,14 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.metrics.pairwise import euclidean_distances
 
+from jsenet.data.classes import UNLABELLED
 from jsenet.data.spreading.surface import Surface
 
 _MOST_LABELS, _ANCHORS = 1000, 300  # in the regression
 _TRUST = 0.7  # the factor on the model's logits
 _LIKENESS = 0.6  # the weight of looking alike, where that of being near is 1
+_UNLIKELY, _UNKNOWN = 1e-3, 0.03  # the least probability of a class, and that of a new one
+_SURE = 0.7
 _PENALTY, _ROUNDS = 0.01, 500
 _ROWS_AT_ONCE = 10_000
 
@@ -45,6 +48,21 @@ def _anchors(
     return rng.choice(len(odds), count, False, odds / odds.sum()) if count else np.empty(0, int)
 
 
+def _anchor_weights(labels: np.ndarray, prior: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """(K,), by the model's class. It gives way where `labels` (M,) show it, or overrule it.
+
+    It gives way most to a class that `is_new` (K,), which the model could not have said.
+    """
+    said, weights = prior.argmax(axis=1), np.ones(len(is_new))
+    for classes, weight in (
+        (said[said != labels], 0.15),
+        (labels, 0.05),
+        (said[is_new[labels]], 0.02),
+    ):
+        weights[np.bincount(classes, minlength=len(weights)) >= 3] = weight
+    return weights
+
+
 def _coefficients(
     kernel: np.ndarray, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
@@ -58,8 +76,16 @@ def _coefficients(
     return found.astype(np.float32)
 
 
+def _sure_labels(surface: Surface, probabilities: np.ndarray) -> np.ndarray:
+    """A network fills in the unsure points better. Borders stay, since its edges need them."""
+    labels = probabilities.argmax(axis=1)
+    return np.where(
+        (probabilities.max(axis=1) > _SURE) | surface.on_borders(labels), labels, UNLABELLED
+    )
+
+
 def spread(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray]:
-    """For each of the pieces, (N,) a class for every point. Some piece has to have a label."""
+    """For each of the pieces, (N,) classes for most points. Some piece has to have a label."""
     labels, prior = (np.concatenate(values) for values in list(zip(*pieces, strict=True))[1:])
     descriptors = np.concatenate([piece.surface.descriptors for piece in pieces])
     starts = np.cumsum([len(piece.labels) for piece in pieces[:-1]], dtype=int)
@@ -69,17 +95,21 @@ def spread(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray
         [p.surface.nearness(rows - first) for p, rows, first in by_piece], "csr"
     )
     anchors = _anchors(prior, nearness, rng)
-    examples, logits = np.r_[given, anchors], _TRUST * np.log(prior + 1e-3)
+    examples, is_new = np.r_[given, anchors], ~prior.any(axis=0)
+    logits = _TRUST * np.log(prior + np.where(is_new, _UNKNOWN, _UNLIKELY).astype("f4"))
 
     def kernel(rows: np.ndarray | slice) -> np.ndarray:
         values = _LIKENESS * np.exp(-euclidean_distances(descriptors[rows], descriptors[examples]))
+        if is_new[labels[given]].any():  # A model mostly takes a new class for one of its own.
+            values += prior[rows] @ prior[examples].T
         values[:, : len(given)] += nearness[rows].toarray()
         return values
 
-    # An anchor matters little if its class has labels of its own.
     guessed = prior[anchors] / prior[anchors].sum(axis=1, keepdims=True)
-    is_clicked = np.bincount(labels[given], minlength=len(classes))[guessed.argmax(axis=1)] >= 3
-    weights = np.r_[np.ones(len(given)), np.where(is_clicked, 0.05, 1)]
+    weights = np.r_[
+        np.ones(len(given)),
+        _anchor_weights(labels[given], prior[given], is_new)[guessed.argmax(axis=1)],
+    ]
     targets, among = np.r_[classes[labels[given]], guessed], kernel(examples)
     coefficients = _coefficients((among + among.T) / 2, logits[examples], targets, weights)
     for first in range(0, len(labels), _ROWS_AT_ONCE):
@@ -90,4 +120,4 @@ def spread(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray
     odds = np.where(is_given, classes[labels.clip(0)], softmax(logits, axis=1))
     firmness = np.where(is_given, 1e3, 0.05).astype(np.float32)
     parts = zip(pieces, np.split(odds, starts), np.split(firmness, starts), strict=True)
-    return [piece.surface.smoothed(own, firm).argmax(axis=1) for piece, own, firm in parts]
+    return [_sure_labels(p.surface, p.surface.smoothed(own, firm)) for p, own, firm in parts]

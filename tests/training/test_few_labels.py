@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.spatial import KDTree
+
+import jsenet
+from jsenet.data.prepare import prepare_scans
+from jsenet.data.sources import open_dataset
+from jsenet.data.sources.demo import CLASSES, generate_room
+from jsenet.data.spreading import regression
+from jsenet.models.configuring import Given, configure
+from jsenet.runs import shipped
+from jsenet.training import few_labels
+from tests.support import LIGHT, rgb, write_ply, xyz
+
+ROOM = generate_room(3, density=500)
+TRUTH = np.take(CLASSES.names, ROOM.labels)
+
+
+def clicked(folder, names, count=8, renamed=None):
+    """The room, with a useless label field and clicks on the named classes."""
+    rng = np.random.default_rng(0)
+    scan = write_ply(
+        folder / "room.ply",
+        **xyz(ROOM.points),
+        **rgb(ROOM.colors),
+        label=np.zeros(len(TRUTH), "u1"),
+    )
+    rows = np.concatenate([rng.choice(np.flatnonzero(name == TRUTH), count) for name in names])
+    lines = [",".join([*map(str, ROOM.points[row]), renamed or TRUTH[row]]) for row in rows]
+    (folder / "room.clicks.csv").write_text("\n".join(["x,y,z,class", *lines]))
+    return scan
+
+
+def spread(scan, model=None, preset=None):
+    """The scene before and after, the names after, and the true names of its grid's points."""
+    data = open_dataset(scan, cache_dir=scan.parent / "cache")
+    if model:
+        model.record.lend_classes(data)
+    config = configure(data, Given.of(preset, None, {}))
+    scenes = prepare_scans(data, data.scans("train", config), config)
+    (after,) = few_labels.with_spread_labels(
+        scenes, data.classes, config, lambda: model, data.cache_dir
+    )
+    grid = after.grid.read(["points", "labels"])
+    truth = TRUTH[KDTree(ROOM.points).query(grid["points"])[1]]
+    return scenes[0], after, np.take(data.classes.names, grid["labels"]), truth
+
+
+def test_clicks_alone_label_a_room_and_give_it_edges(tmp_path):
+    before, after, names, truth = spread(clicked(tmp_path, CLASSES.names))
+    assert (before.class_points.sum(), len(after.grid)) == (80, len(before.grid))
+    assert np.mean(names == truth) > 0.85
+    assert before.edge_points < 10 < 1000 < after.edge_points
+    assert_array_equal(*(scene.grid.read(["heights"])["heights"] for scene in (before, after)))
+
+
+def test_more_labels_than_the_regression_takes(tmp_path, monkeypatch):
+    monkeypatch.setattr(regression, "_MOST_LABELS", 100)
+    *_, names, truth = spread(clicked(tmp_path, CLASSES.names, count=40))
+    assert np.mean(names == truth) > 0.85
+
+
+def test_a_new_class_is_added_and_the_others_stay(tmp_path):
+    model = jsenet.load("indoor")
+    said = np.take(model.classes.names, model.predict(ROOM.points, ROOM.colors).labels)
+    *_, names, truth = spread(clicked(tmp_path, ["bookcase"], renamed="Rack"), model)
+    is_rack = truth == "bookcase"
+    assert np.mean(names[is_rack] == "Rack") > 0.85
+    assert (
+        np.mean((names == truth)[~is_rack]) > np.mean((said == TRUTH)[TRUTH != "bookcase"]) - 0.03
+    )
+
+
+def test_the_paper_spreads_nothing(tmp_path):
+    before, after, *_ = spread(clicked(tmp_path, ["wall", "floor"]), preset="paper")
+    assert after is before
+
+
+@pytest.mark.parametrize(("name", "first_free"), [("indoor", 13), ("aerial", 64)])
+def test_a_new_class_gets_an_id_of_its_own(tmp_path, name, first_free):
+    data, record = (
+        open_dataset(clicked(tmp_path, ["door"], renamed="gate")),
+        shipped.read_record(name),
+    )
+    record.lend_classes(data)
+    assert data.classes.by_id() == record.classes.by_id() | {first_free: "gate"}
+
+
+def test_a_scan_trains_and_other_clicks_need_another_run(cli, refused, tmp_path):
+    train = [
+        "train",
+        "--dataset",
+        clicked(tmp_path, ["wall", "floor"]),
+        "--run_dir",
+        tmp_path / "run",
+    ]
+    train += ["--cache_dir", tmp_path / "cache", *LIGHT, "--set=steps=3"]
+    assert "Clicks in train: floor 8, wall 8." in cli(*train).err
+    assert jsenet.load(tmp_path / "run").record.las_codes == {64: "floor", 65: "wall"}
+    assert "Resuming" in cli(*train).err
+    clicked(tmp_path, ["wall", "floor"], count=9)
+    assert "other clicks" in refused(*train)
+
+
+def test_clicks_that_lead_nowhere_are_named(refused, tmp_path):
+    scan, clicks = clicked(tmp_path / "train", ["wall"]), tmp_path / "train" / "room.clicks.csv"
+    prepare = ["prepare", "--cache_dir", tmp_path / "cache", "--dataset"]
+    clicks.write_text(clicks.read_text() + "\n\n2,2,5.6,wall")
+    assert f"{clicks}, row 11: this click is 2." in refused(*prepare, scan)
+    assert "name the scan" in refused(*prepare, clicks)
+    clicks.rename(clicks.with_name("rom.clicks.csv"))
+    assert "no scan of that name" in refused(*prepare, tmp_path)
