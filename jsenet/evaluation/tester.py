@@ -88,7 +88,7 @@ class Tester:
             guess = votes.take(rows)["class_probabilities"].argmax(axis=1)
             return {"class_probabilities": classes[np.where(truth[rows] >= 0, truth[rows], guess)]}
 
-        points, of_class = edge_points(scene, true_results, None, is_plan=True)
+        points, of_class, _ = edge_points(scene, true_results, None, is_plan=True)
         flat = {k: [line * (1, 1, 0) for line in own] for k, own in lines.items()}
         match = LineMatch(self.scores.lines, flat, grid_size)
         match.add(points * (grid_size, grid_size, 0), classes[of_class] > 0)

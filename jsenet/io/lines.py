@@ -48,12 +48,13 @@ def _write_dxf(path: Path, lines: Sequence[Line], colors: Colors, metadata: Meta
     import ezdxf.filemanagement  # It starts slowly.
 
     flat, upright = metadata.units or (1, 1)
-    document = ezdxf.filemanagement.new("R2018", units=_DXF_UNITS.get(name_of(flat), 0))
+    # GDAL would read the UTF-8 of later versions as Windows-1252.
+    document = ezdxf.filemanagement.new("R2004", units=_DXF_UNITS.get(name_of(flat), 0))
     document.header.custom_vars.append("jsenet job", str(metadata.job))
     layers = _layer_names(list(colors))
+    # Some programs know only the 255 numbered colours.
+    numbered = np.array([ezdxf.colors.aci2rgb(number) for number in range(1, 256)])
     for name, color in colors.items():
-        # Some programs know only the 255 numbered colours.
-        numbered = np.array([ezdxf.colors.aci2rgb(number) for number in range(1, 256)])
         nearest = 1 + int(np.square(numbered - color).sum(axis=1).argmin())
         true_color = ezdxf.colors.rgb2int(ezdxf.colors.RGB(*color))
         document.layers.add(layers[name], color=nearest, true_color=true_color)
@@ -124,5 +125,10 @@ def read_lines(path: Path, metadata: Metadata) -> list[Line]:
         for entity in ezdxf.filemanagement.readfile(path).modelspace():
             if isinstance(entity, ezdxf.entities.Polyline):
                 points = np.array(list(entity.points())) * (1, 1, flat / upright)
-                lines.append(Line(entity.dxf.layer, np.r_[points, points[: entity.is_closed]]))
+                lines.append(
+                    Line(
+                        ezdxf.decode_dxf_unicode(entity.dxf.layer),
+                        np.r_[points, points[: entity.is_closed]],
+                    )
+                )
         return lines

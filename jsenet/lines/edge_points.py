@@ -13,6 +13,7 @@ from jsenet.data.tiles import TILE_VOXELS, Fields, select
 
 _BLOCK_TILES, _MARGIN = 3, 12
 _BORDER_RADIUS = 1.7
+_WEAKEST = 0.55  # A line runs on through points of this strength, if it is stronger elsewhere.
 # A point moves onto the planes that pass near it. It takes them from its nearest planar points.
 _PLANE_RADIUS, _PLANE_POINTS, _PLANE_DISTANCE, _FLATNESS = 4.0, 24, 2.0, 0.05
 _CELL, _BLUR, _WIDEST_HOLE = 1.5, 1.2, 3  # of a landscape's plan; the last two are in cells
@@ -22,6 +23,7 @@ PLAN_FLATTENING = np.array([1, 1, 0.02])  # With it, an outline runs on from one
 class EdgePoints(NamedTuple):
     points: np.ndarray  # (N, 3)
     classes: np.ndarray  # (N,): a point of several classes' edges is there once for each
+    strengths: np.ndarray  # (N,): its score as a multiple of its class's threshold
 
 
 # From rows of a scene's grid to a model's outputs for them.
@@ -63,14 +65,15 @@ def _onto_creases(points: np.ndarray, surface: np.ndarray) -> np.ndarray:
 
 def _in_space(points: np.ndarray, results: Fields, thresholds: np.ndarray | None) -> EdgePoints:
     if thresholds is not None:
-        is_edge = results["edge_scores"] >= thresholds
+        strengths = results["edge_scores"] / thresholds
     else:
         labels, count = results["class_probabilities"].argmax(axis=1), len(points)
-        classes = results["class_probabilities"].shape[1]
-        is_edge = ops.edge_labels(points, [count], labels, _BORDER_RADIUS, classes)[0].numpy()
-    rows = np.flatnonzero(is_edge.any(axis=1))
-    which, classes = np.nonzero(is_edge[rows])
-    return EdgePoints(_onto_creases(points[rows], points)[which], classes)
+        width = results["class_probabilities"].shape[1]
+        strengths = 1.0 * ops.edge_labels(points, [count], labels, _BORDER_RADIUS, width)[0].numpy()
+    classes, rows = np.nonzero(strengths.T >= _WEAKEST)
+    distinct, which = np.unique(rows, return_inverse=True)
+    moved = _onto_creases(points[distinct], points)
+    return EdgePoints(moved[which], classes, strengths[rows, classes])
 
 
 def _in_plan(points: np.ndarray, results: Fields) -> EdgePoints:
@@ -104,7 +107,8 @@ def _in_plan(points: np.ndarray, results: Fields) -> EdgePoints:
                 borders = is_own[inside] & is_other[outside]
                 xy = (np.argwhere(borders) + corner + 0.5 + np.divide(step, 2)) * _CELL
                 found.append((np.c_[xy, heights[inside][borders]], np.full(len(xy), label)))
-    return EdgePoints(*map(np.concatenate, zip(*found, strict=True)))
+    points, classes = map(np.concatenate, zip(*found, strict=True))
+    return EdgePoints(points, classes, np.ones(len(points)))
 
 
 @ops.on_cpu()
@@ -129,5 +133,8 @@ def edge_points(
         kept = select(edges._asdict(), inside[edges.classes[inside].argsort(kind="stable")])
         points = kept["points"] * (PLAN_FLATTENING if is_plan else 1)
         grid = ops.grid_subsample(points, np.bincount(kept["classes"], minlength=1), 1.0)
-        found.append((grid.points.numpy(), np.repeat(np.arange(len(grid.lengths)), grid.lengths)))
+        strengths = np.zeros(len(grid.points), np.float32)
+        np.maximum.at(strengths, grid.voxels.numpy(), kept["strengths"].astype(np.float32))
+        classes = np.repeat(np.arange(len(grid.lengths), dtype=np.int16), grid.lengths)
+        found.append((grid.points.numpy(), classes, strengths))
     return EdgePoints(*map(np.concatenate, zip(*found, strict=True)))

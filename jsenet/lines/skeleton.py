@@ -12,9 +12,12 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-_GAP = 3.0  # A wider one is not bridged.
-_SLICE = 3.1
-_SHORTEST_SPUR, _SMALLEST_RING, _SHORTEST_LINE = 6.0, 16.0, 8.0
+_GAP = 3.5  # A wider one is not bridged.
+_SLICE = 3.6
+_SMALLEST_RING, _CAP, _EXT = 16.0, 1.5, 0.0
+# A chain with a loose end is as long as this, where each step counts by how far its strength is
+# above the _DOUBTFUL one.
+_SHORTEST_SPUR, _SHORTEST_LINE, _DOUBTFUL = 4.0, 5.0, 0.6
 
 Chain = list[int]  # of nodes. That of a ring ends where it begins.
 
@@ -23,8 +26,8 @@ def _graph(count: int, pairs: np.ndarray, lengths: np.ndarray | float = 1.0) -> 
     return sparse.csr_matrix((np.broadcast_to(lengths, len(pairs)), pairs.T), (count, count))
 
 
-def _nodes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(M, 3) nodes for `points` (N, 3), and (L, 2) the links between them."""
+def _nodes(points: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(M, 3) nodes for `points` (N, 3), (M,) their strengths, and (L, 2) their links."""
     pairs = KDTree(points, balanced_tree=False).query_pairs(_GAP, output_type="ndarray")
     steps = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1)
     graph = _graph(len(points), pairs, steps + 1e-6)
@@ -36,9 +39,13 @@ def _nodes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     slices = (along // _SLICE)[pairs]
     is_within = slices[:, 0] == slices[:, 1]
     count, node = csgraph.connected_components(_graph(len(points), pairs[is_within]), False)
-    sums = np.transpose([np.bincount(node, column) for column in points.T])
     links = np.unique(np.sort(node[pairs[~is_within]]).astype(np.int64) @ (count, 1))
-    return sums / np.bincount(node)[:, None], np.transpose(np.divmod(links, count))
+    links = np.transpose(np.divmod(links, count))
+    weights, strongest = strengths**2, np.zeros(count)
+    nodes = np.transpose([np.bincount(node, weights * column) for column in points.T])
+    nodes /= np.bincount(node, weights)[:, None]
+    np.maximum.at(strongest, node, strengths)
+    return nodes, strongest, links
 
 
 def _chains(links: list[list[int]]) -> list[Chain]:
@@ -58,20 +65,21 @@ def _chains(links: list[list[int]]) -> list[Chain]:
     return chains
 
 
-def _length(nodes: np.ndarray, chain: Chain) -> float:
-    return float(np.linalg.norm(np.diff(nodes[chain], axis=0), axis=1).sum())
-
-
-def _pruned(nodes: np.ndarray, chains: list[Chain]) -> list[Chain]:
+def _pruned(nodes: np.ndarray, strengths: np.ndarray, chains: list[Chain]) -> list[Chain]:
     """Less specks, spurs, and the longer ways around small holes."""
     degrees = np.bincount([end for chain in chains for end in (chain[0], chain[-1])], minlength=1)
+    steps = [np.linalg.norm(np.diff(nodes[chain], axis=0), axis=1) for chain in chains]
+    worths = (strengths - _DOUBTFUL) / (1 - _DOUBTFUL)
     shortest: dict[frozenset[int], float] = {}
     kept = []
-    for length, chain in sorted((_length(nodes, chain), chain) for chain in chains):
+    for length, chain in sorted(zip(map(np.sum, steps), chains, strict=True)):
         ends = [chain[0], chain[-1]]
-        free = int(np.sum(degrees[ends] == 1))
+        least = (-np.inf, _SHORTEST_SPUR, _SHORTEST_LINE)[int(np.sum(degrees[ends] == 1))]
         way_back = 0 if ends[0] == ends[1] else shortest.get(frozenset(ends), np.inf)
-        if length < (0, _SHORTEST_SPUR, _SHORTEST_LINE)[free] or length + way_back < _SMALLEST_RING:
+        if (
+            length * worths[chain].clip(max=_CAP).mean() < least
+            or length + way_back < _SMALLEST_RING
+        ):
             np.subtract.at(degrees, ends, degrees[ends] > 2)
         else:
             shortest.setdefault(frozenset(ends), length)
@@ -79,10 +87,18 @@ def _pruned(nodes: np.ndarray, chains: list[Chain]) -> list[Chain]:
     return kept
 
 
-def skeleton(points: np.ndarray) -> tuple[np.ndarray, list[Chain]]:
-    """(M, 3) nodes for edge `points` (N, 3), and their chains."""
-    nodes, links = _nodes(points.astype(np.float64))
+def skeleton(points: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, list[Chain]]:
+    """(M, 3) nodes for edge `points` (N, 3) of these `strengths` (N,), and their chains."""
+    nodes, strengths, links = _nodes(points.astype(np.float64), strengths)
     chains = _chains(links.tolist())
     for _ in range(3):
-        chains = _chains([[*link] for chain in _pruned(nodes, chains) for link in pairwise(chain)])
+        chains = _chains(
+            [[*link] for chain in _pruned(nodes, strengths, chains) for link in pairwise(chain)]
+        )
+    degrees = np.bincount([end for chain in chains for end in (chain[0], chain[-1])], minlength=1)
+    for chain in chains:
+        for end, before in chain[:2], chain[:-3:-1]:
+            if degrees[end] == 1:
+                step = nodes[end] - nodes[before]
+                nodes[end] += _EXT * step / np.linalg.norm(step).clip(1e-9)
     return nodes, chains

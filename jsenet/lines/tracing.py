@@ -23,12 +23,15 @@ def trace(
 
     They stay within the `area` (2, 2), which is the lowest and the highest x and y.
     """
-    points, classes = edge_points(scene, results, thresholds, is_plan)
+    points, classes, strengths = edge_points(scene, results, thresholds, is_plan)
     metres = scene.grid.grid_size / (PLAN_FLATTENING if is_plan else np.ones(3))
     if area is not None:
         xy = (points * metres)[:, :2]
         classes = np.where(((area[0] <= xy) & (xy <= area[1])).all(axis=1), classes, -1)
     return {
-        k: [line * metres for line in straightened(*skeleton(points[classes == k]))]
+        k: [
+            line * metres
+            for line in straightened(*skeleton(points[classes == k], strengths[classes == k]))
+        ]
         for k in np.unique(classes[classes >= 0]).tolist()
     }
