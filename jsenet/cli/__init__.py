@@ -59,7 +59,7 @@ def _overview() -> str:
         [
             "jsenet gives each point of a 3D scan a class, and finds the edges between classes.\n",
             *lines,
-            "\nExample: jsenet train --dataset demo && jsenet test",
+            "\nExample: jsenet predict scan.laz --output labelled.laz",
             "More: jsenet COMMAND --help, jsenet --version",
         ]
     )
