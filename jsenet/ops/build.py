@@ -76,9 +76,10 @@ def _gpu_recipe(capabilities: Collection[tuple[int, int]]) -> _Recipe:
         "kernels/gpu/*.cu": ["-std=c++17", "-O3", "--extended-lambda", "--expt-relaxed-constexpr"],
         "kernels/geometry/cells.cc": ["-std=c++17", "-O2"],
     }
-    return _Recipe(
-        [nvcc, f"-Xcompiler={','.join(_COMMON_FLAGS)}", *cards], ["--version"], flags, []
-    )
+    # TensorFlow exports the symbols of its own CUDA runtime, which may be of another version.
+    # Named before it, nvcc's is linked in, and its symbols are hidden.
+    compiler = [nvcc, f"-Xcompiler={','.join(_COMMON_FLAGS)}", *cards]
+    return _Recipe(compiler, ["--version"], flags, ["-lcudart_static"])
 
 
 def _run(recipe: _Recipe, *arguments: str | Path) -> str:
@@ -95,7 +96,7 @@ def _cache_key(recipe: _Recipe) -> str:
     identity = sorted(_run(recipe, *recipe.identity).splitlines())
     paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".h", ".cc", ".cu"))
     sources = [path.read_text(encoding="utf-8") for path in paths]
-    every = itertools.chain(recipe.compiler, *recipe.flags.values())
+    every = itertools.chain(recipe.compiler, *recipe.flags.values(), recipe.link_flags)
     flags = [flag for flag in every if flag.startswith("-") and not flag.startswith("-I")]
     tensorflow = [tf.__version__, tf.__git_version__, dict(tf.sysconfig.get_build_info())]
     return files.fingerprint([tensorflow, flags, identity, sources])
@@ -112,7 +113,7 @@ def _build(recipe: _Recipe, library: Path) -> None:
                 )
         for job in jobs.values():
             job.result()
-        link_flags = [*tf.sysconfig.get_link_flags(), *recipe.link_flags]
+        link_flags = [*recipe.link_flags, *tf.sysconfig.get_link_flags()]
         with files.atomic(library) as partial:
             _run(recipe, "-shared", *jobs, *link_flags, "-o", partial)
 

@@ -1,5 +1,6 @@
 """All that can be checked of the CUDA kernels without a GPU."""
 
+import re
 import shutil
 import subprocess
 
@@ -51,7 +52,9 @@ def test_nvcc_builds_the_parts_that_only_the_standalone_check_has(tmp_path):
 @needs_nvcc
 def test_the_kernels_link_with_their_wrappers_and_are_registered():
     native.library()
-    tf.load_op_library(str(build.gpu_library_path([(9, 0)])))
+    tf.load_op_library(library := str(build.gpu_library_path([(9, 0)])))
+    dynamic = subprocess.check_output(["nm", "--dynamic", library], text=True)
+    assert not re.findall(r" _*cuda[A-Z]\w+", dynamic)  # None binds to TensorFlow's runtime.
     for op, names in ON_THE_HOST.items():
         registered = kernels.get_registered_kernels_for_op(f"Jsenet{op}").kernel
         assert {k.device_type: k.host_memory_arg for k in registered} == {"CPU": [], "GPU": names}
