@@ -6,6 +6,7 @@ import os
 import platform
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -86,6 +87,8 @@ def _run(recipe: _Recipe, *arguments: str | Path) -> str:
     """Runs the compiler and returns what it printed."""
     command = [*recipe.compiler, *map(str, arguments)]
     result = subprocess.run(command, input="", capture_output=True, text=True, errors="replace")
+    if result.returncode == -signal.SIGINT:
+        raise KeyboardInterrupt
     if result.returncode:
         errors = [line for line in result.stderr.splitlines() if "error" in line]
         raise BuildError(f"{command[0]} failed: {errors[0] if errors else result.stderr.strip()}")
@@ -120,11 +123,17 @@ def _build(recipe: _Recipe, library: Path) -> None:
 
 def _library(recipe: _Recipe, title: str) -> Path:
     library = files.default_cache_dir() / "ops" / _cache_key(recipe) / "jsenet_ops.so"
+    failure = library.with_name("failed.txt")
     if not library.exists():
         with files.locked(library.parent):
-            if not library.exists():
+            if not (library.exists() or failure.exists()):
                 _log.info("Compiling %s. This happens once and takes about a minute.", title)
-                _build(recipe, library)
+                try:
+                    _build(recipe, library)
+                except BuildError as error:
+                    files.write_text(failure, str(error))
+    if not library.exists():
+        raise BuildError(f"{failure.read_text(encoding='utf-8')} (to try again, delete {failure})")
     return library
 
 

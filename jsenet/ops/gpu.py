@@ -1,6 +1,7 @@
 """Builds the CUDA kernels, and says which of them gave the right results on this machine."""
 
 import functools
+import json
 import logging
 import os
 import subprocess
@@ -58,19 +59,22 @@ def _check(library: Path) -> tuple[set[str], str]:
 
 @functools.cache
 def trusted_ops() -> frozenset[str]:
-    """Those of the `OPS` that may run on the GPU. A full pass is remembered for these cards."""
+    """Those of the `OPS` that may run on the GPU. The check is remembered for these cards."""
     passed: set[str] = set()
     try:
         cards = _cards()
         library = build.gpu_library_path([capability for _, capability in cards])
         driver = Path("/proc/driver/nvidia/version")
         key = files.fingerprint([cards, driver.exists() and driver.read_text()])
-        record = library.with_name(f"passed-{key}")
-        passed, problem = (set(OPS), "") if record.exists() else _check(library)
+        record = library.with_name(f"checked-{key}.json")
+        if not record.exists():
+            passed, problem = _check(library)
+            files.write_json(record, [sorted(passed), problem])
+        names, problem = json.loads(record.read_bytes())
+        passed, problem = set(names), f"{problem} (to check again, delete {record})"
         if passed:
             tf.load_op_library(str(library))
         if passed == set(OPS):
-            record.touch()
             return frozenset(passed)
     except (build.BuildError, OSError, subprocess.TimeoutExpired, tf.errors.OpError) as error:
         passed, problem = set(), str(error)

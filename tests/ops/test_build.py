@@ -49,3 +49,11 @@ def test_a_failed_build_gives_the_compilers_error_and_leaves_no_library(tmp_path
     with pytest.raises(build.BuildError, match="on purpose"):
         build.library_path()
     assert not list(tmp_path.rglob("*.so"))
+
+    built = []
+    monkeypatch.setattr(build, "_build", lambda _, library: built.append(library.touch()))
+    with pytest.raises(build.BuildError, match=r"on purpose.*to try again, delete"):
+        build.library_path()
+    assert not built
+    next(tmp_path.rglob("failed.txt")).unlink()
+    assert build.library_path().exists()

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -98,13 +99,17 @@ def test_without_nvcc_the_log_says_so(pretended_gpu, monkeypatch, caplog):
     assert "there is no nvcc" in caplog.text
 
 
-def test_only_a_failing_kernel_gives_way_and_a_full_pass_is_remembered(pretended_gpu, monkeypatch):
+def test_only_a_failing_kernel_gives_way_and_the_check_is_remembered(
+    pretended_gpu, monkeypatch, caplog
+):
     monkeypatch.setattr(gpu, "_check", lambda _: (set(gpu.OPS) - {"neighbor_max"}, "it differs"))
     assert dispatch.features("kpconv") is native.kpconv
     assert dispatch.features("neighbor_max") is twin_features.neighbor_max
     with ops.on_cpu():
         assert dispatch.features("neighbor_max") is native.neighbor_max
     monkeypatch.setattr(gpu, "_check", lambda _: (set(gpu.OPS), ""))
+    assert "neighbor_max" not in gpu.trusted_ops()
+    Path(re.search(r"to check again, delete (.+)\)", caplog.text)[1]).unlink()
     assert gpu.trusted_ops() == set(gpu.OPS)
     monkeypatch.delattr(gpu, "_check")
     assert gpu.trusted_ops() == set(gpu.OPS)
