@@ -25,6 +25,7 @@ OPS = (
     "upsample",
 )
 _CHECK_SECONDS = 600
+_DEVICES = Path("/dev")
 
 # Otherwise TensorFlow takes all of a GPU's memory when it first uses it.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -33,6 +34,19 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 @functools.cache
 def is_visible() -> bool:
     return bool(tf.config.get_visible_devices("GPU"))
+
+
+def say_where_training_runs() -> None:
+    count = len(tf.config.get_visible_devices("GPU"))
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if not count and not is_hidden and any(_DEVICES.glob("nvidia[0-9]*")):
+        _log.warning(
+            "Training on the CPU, as TensorFlow does not see this machine's NVIDIA card. "
+            'To give it the CUDA libraries: pip install "tensorflow[and-cuda]==%s"',
+            tf.__version__,
+        )
+    else:
+        _log.info("Training on %s", {0: "the CPU", 1: "the GPU"}.get(count, f"{count} GPUs"))
 
 
 def _cards() -> list[tuple[str, tuple[int, int]]]:

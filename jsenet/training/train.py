@@ -17,6 +17,7 @@ from jsenet.inference.model import Model
 from jsenet.io.records import plain_name
 from jsenet.models.configuring import Given
 from jsenet.models.registry import cropper_of
+from jsenet.ops import gpu
 from jsenet.report.dataset import label_notes
 from jsenet.runs.record import FIRST_USER_CODE, PATH_FIELDS, ModelRecord
 from jsenet.runs.run import RUNS_FOLDER, Run, require_unused, writing
@@ -133,6 +134,7 @@ def _prepare(data: Dataset, config: Config, cluster: Cluster) -> tuple[list[Scen
     if not scans:
         raise InputError(f"{data.data_dir or data.name}: there is nothing to train on")
     ops.backend()
+    gpu.say_where_training_runs()
     if cluster.size > 1:  # Each worker prepares a share first, and then finds the rest done.
         prepare_scans(data, Shard(cluster.rank, cluster.size).of(scans + val_scans), config)
     scenes, val_scenes = prepare_scans(data, scans, config), prepare_scans(data, val_scans, config)

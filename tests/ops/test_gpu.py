@@ -127,3 +127,13 @@ def test_on_a_gpu_no_table_or_layer_needs_the_cpu(pretended_gpu, monkeypatch):
     assert len(tables) == 14
     assert {user for table in tables for user in table.consumers()} <= set(ours)
     assert all("CPU" in op.inputs[-1].device for op in ours if op.type == "JsenetKpconv")
+
+
+def test_a_card_that_tensorflow_does_not_see_is_named(monkeypatch, tmp_path, caplog):
+    (tmp_path / "nvidia0").touch()
+    monkeypatch.setattr(gpu, "_DEVICES", tmp_path)
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: [])
+    for chosen in "", "0":
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
+        gpu.say_where_training_runs()
+        assert ("tensorflow[and-cuda]" in caplog.text) == bool(chosen)
