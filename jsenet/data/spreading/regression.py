@@ -12,14 +12,12 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.metrics.pairwise import euclidean_distances
 
-from jsenet.data.classes import UNLABELLED
 from jsenet.data.spreading.surface import Surface
 
 _MOST_LABELS, _ANCHORS = 1000, 300  # in the regression
-_TRUST = 0.7  # the factor on the model's logits
+_TRUST = 0.7, 0.3  # the factor on the model's logits, if none of its classes has labels, or all
 _LIKENESS = 0.6  # the weight of looking alike, where that of being near is 1
 _UNLIKELY, _UNKNOWN = 1e-3, 0.03  # the least probability of a class, and that of a new one
-_SURE = 0.7
 _PENALTY, _ROUNDS = 0.01, 500
 _ROWS_AT_ONCE = 10_000
 
@@ -76,16 +74,8 @@ def _coefficients(
     return found.astype(np.float32)
 
 
-def _sure_labels(surface: Surface, probabilities: np.ndarray) -> np.ndarray:
-    """A network fills in the unsure points better. Borders stay, since its edges need them."""
-    labels = probabilities.argmax(axis=1)
-    return np.where(
-        (probabilities.max(axis=1) > _SURE) | surface.on_borders(labels), labels, UNLABELLED
-    )
-
-
 def spread(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray]:
-    """For each of the pieces, (N,) classes for most points. Some piece has to have a label."""
+    """For each of the pieces, (N,) a class for every point. Some piece has to have a label."""
     labels, prior = (np.concatenate(values) for values in list(zip(*pieces, strict=True))[1:])
     descriptors = np.concatenate([piece.surface.descriptors for piece in pieces])
     starts = np.cumsum([len(piece.labels) for piece in pieces[:-1]], dtype=int)
@@ -96,7 +86,8 @@ def spread(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray
     )
     anchors = _anchors(prior, nearness, rng)
     examples, is_new = np.r_[given, anchors], ~prior.any(axis=0)
-    logits = _TRUST * np.log(prior + np.where(is_new, _UNKNOWN, _UNLIKELY).astype("f4"))
+    trust = np.interp(np.isin(prior.argmax(axis=1), labels[given]).mean(), (0, 1), _TRUST)
+    logits = np.float32(trust) * np.log(prior + np.where(is_new, _UNKNOWN, _UNLIKELY).astype("f4"))
 
     def kernel(rows: np.ndarray | slice) -> np.ndarray:
         values = _LIKENESS * np.exp(-euclidean_distances(descriptors[rows], descriptors[examples]))
@@ -120,4 +111,4 @@ def spread(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray
     odds = np.where(is_given, classes[labels.clip(0)], softmax(logits, axis=1))
     firmness = np.where(is_given, 1e3, 0.05).astype(np.float32)
     parts = zip(pieces, np.split(odds, starts), np.split(firmness, starts), strict=True)
-    return [_sure_labels(p.surface, p.surface.smoothed(own, firm)) for p, own, firm in parts]
+    return [piece.surface.smoothed(own, firm).argmax(axis=1) for piece, own, firm in parts]

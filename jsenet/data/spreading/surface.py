@@ -14,9 +14,9 @@ _NEIGHBORS, _LINKS = 12, 7  # for a point's shape, and for its steps to other po
 _COARSE_VOXELS = 3
 # A step costs its length in voxels. These are what it costs more, across a right angle, across a
 # change of brightness by a factor of e, and through a point that a model is sure is an edge.
-_FOLD_COST, _COLOR_COST, _EDGE_COST = 100, 10, 10
-_REACH = 85  # the cost over which a label fades
-_SMOOTHING_COST, _SMOOTHING_ROUNDS = 4, 15
+_FOLD_COST, _COLOR_COST, _EDGE_COST = 100, 10, 30
+_REACH = 110  # the cost over which a label fades
+_SMOOTHING_COST, _SMOOTHING_ROUNDS = 6, 40
 _SOURCES_AT_ONCE = 32
 
 
@@ -104,8 +104,3 @@ class Surface:
         for _ in range(_SMOOTHING_ROUNDS):
             result = (links @ result + firmness * values) / totals
         return result
-
-    def on_borders(self, labels: np.ndarray) -> np.ndarray:
-        """(N,) bool: the points that are one step from another of the `labels` (N,)."""
-        starts, ends = self._steps.nonzero()
-        return np.bincount(starts[labels[starts] != labels[ends]], minlength=len(labels)) > 0
