@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 _GAP = 3.5  # A wider one is not bridged.
 _SLICE = 3.6
-_SMALLEST_RING, _CAP, _EXT = 16.0, 1.5, 0.0
+_SMALLEST_RING = 16.0
 # A chain with a loose end is as long as this, where each step counts by how far its strength is
 # above the _DOUBTFUL one.
 _SHORTEST_SPUR, _SHORTEST_LINE, _DOUBTFUL = 4.0, 5.0, 0.6
@@ -69,17 +69,14 @@ def _pruned(nodes: np.ndarray, strengths: np.ndarray, chains: list[Chain]) -> li
     """Less specks, spurs, and the longer ways around small holes."""
     degrees = np.bincount([end for chain in chains for end in (chain[0], chain[-1])], minlength=1)
     steps = [np.linalg.norm(np.diff(nodes[chain], axis=0), axis=1) for chain in chains]
-    worths = (strengths - _DOUBTFUL) / (1 - _DOUBTFUL)
+    worths = ((strengths - _DOUBTFUL) / (1 - _DOUBTFUL)).clip(max=1.5)
     shortest: dict[frozenset[int], float] = {}
     kept = []
     for length, chain in sorted(zip(map(np.sum, steps), chains, strict=True)):
         ends = [chain[0], chain[-1]]
         least = (-np.inf, _SHORTEST_SPUR, _SHORTEST_LINE)[int(np.sum(degrees[ends] == 1))]
         way_back = 0 if ends[0] == ends[1] else shortest.get(frozenset(ends), np.inf)
-        if (
-            length * worths[chain].clip(max=_CAP).mean() < least
-            or length + way_back < _SMALLEST_RING
-        ):
+        if length * worths[chain].mean() < least or length + way_back < _SMALLEST_RING:
             np.subtract.at(degrees, ends, degrees[ends] > 2)
         else:
             shortest.setdefault(frozenset(ends), length)
@@ -95,10 +92,4 @@ def skeleton(points: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, lis
         chains = _chains(
             [[*link] for chain in _pruned(nodes, strengths, chains) for link in pairwise(chain)]
         )
-    degrees = np.bincount([end for chain in chains for end in (chain[0], chain[-1])], minlength=1)
-    for chain in chains:
-        for end, before in chain[:2], chain[:-3:-1]:
-            if degrees[end] == 1:
-                step = nodes[end] - nodes[before]
-                nodes[end] += _EXT * step / np.linalg.norm(step).clip(1e-9)
     return nodes, chains

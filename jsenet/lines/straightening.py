@@ -7,7 +7,7 @@ import numpy as np
 
 from jsenet.lines.skeleton import Chain
 
-_TOLERANCE = 1.2
+_TOLERANCE = 1.4
 _FURTHEST_MOVE = 4.0  # of a vertex from its node
 _STIFFNESS = 0.05  # with which it stays there, where a node's pull towards its segment is 1
 
