@@ -43,7 +43,7 @@ def _nodes(points: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, np.nd
     links = np.transpose(np.divmod(links, count))
     weights, strongest = strengths**2, np.zeros(count)
     nodes = np.transpose([np.bincount(node, weights * column) for column in points.T])
-    nodes /= np.bincount(node, weights)[:, None]
+    nodes = nodes / np.bincount(node, weights)[:, None]
     np.maximum.at(strongest, node, strengths)
     return nodes, strongest, links
 

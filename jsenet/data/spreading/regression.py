@@ -85,7 +85,7 @@ def spread(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray
         [p.surface.nearness(rows - first) for p, rows, first in by_piece], "csr"
     )
     anchors = _anchors(prior, nearness, rng)
-    examples, is_new = np.r_[given, anchors], ~prior.any(axis=0)
+    examples, is_new = np.r_[given, anchors], prior.max(axis=0) == 0
     trust = np.interp(np.isin(prior.argmax(axis=1), labels[given]).mean(), (0, 1), _TRUST)
     logits = np.float32(trust) * np.log(prior + np.where(is_new, _UNKNOWN, _UNLIKELY).astype("f4"))
 
