@@ -8,7 +8,8 @@ import numpy as np
 from jsenet.lines.skeleton import Chain
 
 _TOLERANCE = 1.4
-_FURTHEST_MOVE = 4.0  # of a vertex from its node
+_SCATTER = 0.2  # of the nodes along a straight edge
+_FURTHEST_MOVE = 6.0  # of a vertex from its node
 _STIFFNESS = 0.05  # with which it stays there, where a node's pull towards its segment is 1
 
 
@@ -54,10 +55,26 @@ def _segments(nodes: np.ndarray, chain: Chain, is_free_ring: bool) -> list[Chain
         sides = [i - 1, (i + 1) % len(segments)]
         is_inner = is_free_ring or 0 < i < len(segments) - 1
         cosine = chords[sides[0]] @ chords[sides[1]] / lengths[sides].prod()
-        is_short = lengths[i] < min(1.5 * _FURTHEST_MOVE, lengths[sides].min() / 1.5)
+        is_short = lengths[i] < min(_FURTHEST_MOVE, lengths[sides].min() / 1.5)
         if not (is_inner and is_short and abs(cosine) < 0.7):
             kept.append(segment)
     return kept
+
+
+def _fitted(points: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A line's middle (S, 3) and direction (S, 3, 1), for each run of so many `points` (N, 3).
+
+    Points that lie off it, as where a corner is rounded, lose their weight.
+    """
+    starts, weights = np.cumsum(counts) - counts, np.ones((len(points), 1))
+    for _ in range(4):
+        middles = np.add.reduceat(weights * points, starts) / np.add.reduceat(weights, starts)
+        offsets = points - middles.repeat(counts, axis=0)
+        moments = np.add.reduceat((weights * offsets)[:, :, None] * offsets[:, None], starts)
+        along = np.linalg.eigh(moments)[1][:, :, 2:]
+        misses = np.cross(offsets, along[:, :, 0].repeat(counts, axis=0))
+        weights = 1 / (_SCATTER**2 + np.square(misses).sum(axis=1, keepdims=True))
+    return middles, along
 
 
 def straightened(nodes: np.ndarray, chains: Sequence[Chain]) -> list[np.ndarray]:
@@ -77,18 +94,14 @@ def straightened(nodes: np.ndarray, chains: Sequence[Chain]) -> list[np.ndarray]
         path.append(path[0] if is_free_ring else chain[-1])
         for segment, vertex in zip(segments, path[1:], strict=True):
             places[vertex] = (nodes[vertex] + nodes[segment[-1]]) / 2
-        members += (segment[1:-1] if len(segment) > 4 else segment for segment in segments)
+        members += (segment[1:-1] if len(segment) > 3 else segment for segment in segments)
         ends += pairwise(path)
         paths.append(path)
     if not paths:
         return []
 
     counts = np.array([len(segment) for segment in members])
-    starts, points = np.cumsum(counts) - counts, nodes[np.concatenate(members)]
-    middles = np.add.reduceat(points, starts) / counts[:, None]
-    offsets = points - middles.repeat(counts, axis=0)
-    moments = np.add.reduceat(offsets[:, :, None] * offsets[:, None], starts)
-    along = np.linalg.eigh(moments)[1][:, :, 2:]
+    middles, along = _fitted(nodes[np.concatenate(members)], counts)
     across = counts.clip(max=8)[:, None, None] * (np.eye(3) - along * along.transpose(0, 2, 1))
     matrices = np.tile(_STIFFNESS * np.eye(3), (len(nodes), 1, 1))
     pulls = np.zeros((len(nodes), 3, 1))
