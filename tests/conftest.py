@@ -130,3 +130,11 @@ def tiny_run(rooms, cache_dir, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "tiny"
     settings = {"model": "tiny", "width": 16, "grid_size": 0.1, "steps": 60, "votes": 1}
     return jsenet.train(rooms, folder, cache_dir=cache_dir, **settings).folder
+
+
+@pytest.fixture(scope="session")
+def indoor():
+    """For tests of accuracy. What so short a run as `trained` learns depends on the processor."""
+    import jsenet
+
+    return jsenet.load("indoor")

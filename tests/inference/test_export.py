@@ -25,8 +25,9 @@ import tensorflow as tf
 folder, inputs, outputs = sys.argv[1:]
 given, model = np.load(inputs), tf.saved_model.load(folder)
 crops = {name: given[name] for name in ("points", "features", "lengths")}
-room = model.signatures["room"](points=given["raw"], colors=given["colors"])
-np.savez(outputs, labels=room["labels"], **model.signatures["serving_default"](**crops))
+ways = given["raw"], given["raw"][:, [0, 2, 1]] * (1, 1, -1), given["raw"] + 5e6
+rooms = [model.signatures["room"](points=way, colors=given["colors"])["labels"] for way in ways]
+np.savez(outputs, labels=rooms, **model.signatures["serving_default"](**crops))
 assert "jsenet" not in sys.modules
 """
 
@@ -38,23 +39,27 @@ def exported(tested, tmp_path_factory):
     return folder
 
 
-def test_plain_tensorflow_runs_both_signatures(tiny_run, tmp_path):
+def test_plain_tensorflow_runs_both_signatures_and_finds_up_and_a_split_level(tiny_run, tmp_path):
     model, exported = jsenet.load(tiny_run), tmp_path / "export"
     export(model, exported)
     room = generate_room(7, density=150)
+    raw = np.r_[room.points, room.points + np.array([7, 0, -1.2])]
     crops = {
         "points": room.points[::3][:3000].astype("f4"),
         "features": np.random.default_rng(0).random((3000, 5), "f4"),
         "lengths": np.array([1999, 1, 1000], "i4"),
     }
-    np.savez(tmp_path / "in.npz", raw=room.points + 5e6, colors=room.colors, **crops)
+    np.savez(tmp_path / "in.npz", raw=raw, colors=np.r_[room.colors, room.colors], **crops)
     arguments = [exported, tmp_path / "in.npz", tmp_path / "out.npz"]
     subprocess.run([sys.executable, "-c", PLAIN_TENSORFLOW, *arguments], check=True, cwd=tmp_path)
 
     served = np.load(tmp_path / "out.npz")
     for name, expected in model.forward(**crops).items():
         assert_allclose(served[name], expected, rtol=0, atol=1e-4)
-    assert np.mean(served["labels"] == ROOM_IDS[room.labels]) > 0.6
+    level, y_up, on_a_map = served["labels"]
+    assert_array_equal(y_up, level)
+    upper, lower = np.mean(on_a_map.reshape(2, -1) == ROOM_IDS[room.labels], axis=1)
+    assert min(upper, lower) > max(0.6, upper - 0.05, lower - 0.05)
 
 
 def test_an_export_loads_as_its_run_and_tells_no_paths(exported, model, rooms):
@@ -66,18 +71,6 @@ def test_an_export_loads_as_its_run_and_tells_no_paths(exported, model, rooms):
     asset = (exported / "assets" / "jsenet.json").read_text()
     assert json.loads(asset)["run"]["classes"]["names"][0] == "ceiling"
     assert str(rooms) not in asset
-
-
-def test_the_room_signature_finds_up_and_a_split_level(exported):
-    room, serve = generate_room(7, density=150), tf.saved_model.load(str(exported))
-    points = np.r_[room.points, room.points + np.array([7, 0, -1.2])]
-    level, y_up = (
-        serve.signatures["room"](points=p, colors=np.r_[room.colors, room.colors])["labels"].numpy()
-        for p in (points, points[:, [0, 2, 1]] * (1, 1, -1))
-    )
-    assert_array_equal(y_up, level)
-    upper, lower = np.mean(level.reshape(2, -1) == ROOM_IDS[room.labels], axis=1)
-    assert min(upper, lower) > max(0.6, upper - 0.05, lower - 0.05)
 
 
 def test_native_keeps_the_fast_ops(exported, tmp_path, cli, refused):

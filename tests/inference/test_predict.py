@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import laspy
@@ -8,8 +7,9 @@ import pytest
 import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
+import jsenet
 from jsenet import InputError
-from jsenet.data.sources.demo import generate_room
+from jsenet.data.sources.demo import CLASSES, generate_room
 from jsenet.inference import model as model_module
 from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors
@@ -45,14 +45,13 @@ def test_a_new_room_is_labelled_in_the_datasets_ids(expected):
     assert expected.edge_scores.shape == (len(POINTS), 10)
 
 
-def test_it_is_as_accurate_as_testing(model, rooms, tested):
-    room = read_ply(rooms / "val" / "room_2.ply")
-    points, colors = (
-        np.column_stack([room[n] for n in room.dtype.names[i : i + 3]]) for i in (0, 3)
-    )
-    accuracy = np.mean(model.predict(points, colors, votes=1).labels == room["label"])
-    scores = json.loads((tested / "test" / "metrics.json").read_text())
+def test_it_is_as_accurate_as_testing(indoor, rooms, cache_dir):
+    path = rooms / "val" / "room_2.ply"
+    truth = np.take(CLASSES.names, ROOM_IDS.searchsorted(read_ply(path)["label"]))
+    accuracy = np.mean(np.take(indoor.classes.names, indoor.predict(path).labels) == truth)
+    scores = jsenet.evaluate(indoor, rooms, windows=True, cache_dir=cache_dir)
     assert accuracy == pytest.approx(scores["overall_accuracy"], abs=0.03)
+    assert scores["line_f"] > 0
 
 
 @pytest.mark.parametrize("colors", [COLORS / 255, COLORS.astype("u2"), COLORS.astype("u2") * 257])
@@ -61,10 +60,12 @@ def test_map_coordinates_and_any_colour_range_give_the_same_labels(model, expect
     assert_array_equal(moved.labels, expected.labels)
 
 
-def test_an_upper_storey_is_labelled_as_well_as_the_ground_floor(model, expected):
-    upper = POINTS + np.array([0, 0, POINTS[:, 2].max() + 1])
-    labels = model.predict(np.r_[POINTS, upper], np.r_[COLORS, COLORS]).labels
-    assert np.mean(labels[len(POINTS) :] == TRUTH) > np.mean(expected.labels == TRUTH) - 0.05
+def test_an_upper_storey_is_labelled_as_well_as_the_ground_floor(indoor):
+    points, colors, labels, *_ = generate_room(7, density=500)
+    upper, truth = points + np.array([0, 0, points[:, 2].max() + 1]), np.take(CLASSES.names, labels)
+    found = indoor.predict(np.r_[points, upper], np.r_[colors, colors]).labels.reshape(2, -1)
+    below, above = np.mean(np.take(indoor.classes.names, found) == truth, axis=1)
+    assert min(below, above) > max(0.8, below - 0.05)
 
 
 def test_a_scan_with_y_up_gets_the_same_labels_and_stays_in_its_frame(predict, expected, tmp_path):

@@ -9,11 +9,11 @@ from tqdm import tqdm
 
 import jsenet
 from jsenet.data.sources import Cloud
-from jsenet.data.sources.demo import generate_room
+from jsenet.data.sources.demo import CLASSES, generate_room
 from jsenet.data.spheres import windows
 from jsenet.inference.voting import vote
 from jsenet.settings.config import Config
-from tests.support import ROOM_IDS, ROOT, scene_of, seeds
+from tests.support import ROOT, scene_of, seeds
 
 CONFIG = Config(grid_size=0.08, sphere_radius=1.2)
 ROOM = generate_room(7, density=150)
@@ -56,14 +56,17 @@ def test_every_point_gets_a_true_mean_even_a_lone_one(tmp_path, monkeypatch):
     assert_allclose(result[:, 1:4], scene.grid.read(["colors"])["colors"] / 255, atol=1e-5)
 
 
-def test_windows_are_about_as_accurate_as_votes_and_show_no_seam(model, monkeypatch):
-    def labels(**options):
-        return model.predict(ROOM.points, ROOM.colors, **options).labels
+def test_windows_are_about_as_accurate_as_votes_and_show_no_seam(indoor, monkeypatch):
+    room = generate_room(7, density=400)
 
-    whole, truth = labels(), ROOM_IDS[ROOM.labels]
+    def labels(**options):
+        found = indoor.predict(room.points, room.colors, **options).labels
+        return np.take(indoor.classes.names, found)
+
+    whole, truth = labels(), np.take(CLASSES.names, room.labels)
     assert_array_equal(labels(windows=True), whole)
-    assert np.mean(whole == truth) > np.mean(labels(votes=3) == truth) - 0.05
-    monkeypatch.setattr(windows, "MOST_POINTS", 5000)
+    assert np.mean(whole == truth) > np.mean(labels(votes=1) == truth) - 0.05
+    monkeypatch.setattr(windows, "MOST_POINTS", 20_000)
     assert 0.95 < np.mean(labels() == whole) < 1
 
 

@@ -154,7 +154,7 @@ def test_clicks_are_undone_kept_saved_and_loaded(plain_page, tmp_path):
     assert read_clicks(save_clicks(page, tmp_path / "again")).names == clicks.names
 
 
-def test_it_reads_cuts_and_isolates_and_the_back_button_changes_nothing(plain_page):
+def test_it_reads_cuts_isolates_and_copes_with_the_back_button_and_without_webgl(plain_page):
     page, room, _ = plain_page
     with_line = picture(page, f"Prediction {len(room.points)}")
     page.get_by_label("Lines").uncheck()
@@ -173,9 +173,6 @@ def test_it_reads_cuts_and_isolates_and_the_back_button_changes_nothing(plain_pa
     assert shown == sum(int(count.replace(",", "")) for count in rows)
     assert (page.get_by_label("Cut by height").input_value() == "1") == (shown == len(room.points))
 
-
-def test_without_webgl_it_says_so(plain_page):
-    page = plain_page[0]
     page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
     page.reload()
     assert page.get_by_role("alert").is_visible()
