@@ -14,6 +14,7 @@ SUFFIX = ".clicks.csv"
 MOST_CLICKS = 100_000
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_COMMENT = re.compile(r"//|#(?![A-Z/0]+[!?]|N/A)")  # but no spreadsheet error, such as #DIV/0!
 _CLASS_COLUMNS = ("class", "classname", "labelname", "label", "name")
 
 
@@ -79,7 +80,7 @@ def read_clicks(path: Path) -> Clicks:
         if header := _header(cells):
             columns = header
         is_title = not points and _numbers_in(cells) < 2
-        if header or is_title or not any(cells) or cells[0].startswith(("#", "//")):
+        if header or is_title or not any(cells) or _COMMENT.match(cells[0]):
             continue
         *xyz, name = (cells[column] if column < len(cells) else "" for column in columns)
         point = [float(cell.replace(",", ".")) for cell in xyz if _NUMBER.fullmatch(cell)]
@@ -91,7 +92,7 @@ def read_clicks(path: Path) -> Clicks:
         if columns == [0, 1, 2, 3] and _NUMBER.fullmatch(name) and any(cells[4:]):
             raise InputError(f"{path}, row {row}: too many columns; add a header: x,y,z,class")
         points.append(point)
-        names.append(re.sub(r"^'(?=[=+\-@])", "", " ".join(name.split())))
+        names.append(re.sub(r"^'(?=[=+\-@])", "", " ".join(name.replace("\0", "").split())))
         rows.append(row)
     if not points:
         raise InputError(f"{path}: it has no rows of x, y, z and a class")

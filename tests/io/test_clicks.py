@@ -39,13 +39,14 @@ def test_clicks_as_people_save_them(tmp_path, text):
         ("x,y,z,class\n1,2,3,wall\n\n1,2,wall\n", "row 4: expected x, y, z and a class"),
         ("1,2,3,wall\n1,2,3,\n", "row 2"),
         ("1,2,nan,wall\n1,2,3,wall\n", "row 1"),
+        ("1,2,3,wall\n#N/A,2,3,wall\n", "row 2"),
         ("1,2,1e999,wall\n", "row 1"),
         ("1,5,2,5,3,5,wall\n", "too many columns"),
         ("x,y,z,class\n", "no rows"),
         ("1,2,3,Tür".encode("cp1252"), "UTF-8"),
         ("1,2,3,wall\n" * 100_100, "over 100,000 clicks"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_clicks_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=f"a.clicks.csv.*{message}"):
