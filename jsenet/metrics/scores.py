@@ -41,7 +41,8 @@ class Counts(ABC):
         with parsing(path, "the counts of a test"), np.load(path) as saved:
             check_version(path, int(saved["version"]), VERSION)
             for name, part in self._parts().items():
-                part.counts += saved.get(name, 0)  # Earlier releases have counted no lines.
+                if name != "lines" or name in saved:  # Earlier releases have counted no lines.
+                    part.counts += saved[name]
 
     @abstractmethod
     def summary(self, names: Sequence[str]) -> dict[str, Any]:

@@ -67,6 +67,7 @@ class Folder(Dataset):
             raise InputError(f"{path}: no point cloud files in train/, val/ or test/")
         toml = entries.get("dataset.toml")
         self.description = Description.parse(read_table(toml), toml) if toml else Description()
+        self._origin = toml or path  # what messages about the classes name
         self._clicks = _clicks_of([scan for scans in self.files.values() for scan in scans])
         self._surveys = functools.cache(self._survey_split)
         self._rotations = functools.cache(self._choose_rotations)
@@ -89,7 +90,7 @@ class Folder(Dataset):
             raise InputError(f"{self._path}: no point has a class, and {remedy}")
         ids = [group[0] for group in self._groups]
         names_in_order = [self._names[id_] for id_ in ids]
-        self.classes = Classes.parse({"ids": ids, "names": names_in_order}, self._path)
+        self.classes = Classes.parse({"ids": ids, "names": names_in_order}, self._origin)
 
     def reference(self) -> dict[str, Any]:
         clicks = [(c.points.tolist(), c.names) for c in self._clicks.values()]
