@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jsenet.io import OUTPUTS, READABLE, WRITABLE, point_files_in
+from jsenet.io import OUTPUTS, READABLE, WRITABLE, point_files_in, require_writable
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 
@@ -51,8 +51,7 @@ def plan_batch(paths: Sequence[Path], output: str | Path, format_: str | None = 
     inputs = _files(paths, target)
     is_file = bool(target.suffix) and not target.is_dir() and not str(output).endswith("/")
     if is_file and len(inputs) == 1 and (inputs == list(paths) or target.suffix.lower() in OUTPUTS):
-        if target.suffix.lower() not in OUTPUTS:
-            raise InputError(f"{target}: not a format that jsenet writes ({', '.join(OUTPUTS)})")
+        require_writable(target, OUTPUTS)
         if format_ and target.suffix.lower() != f".{format_}":
             raise InputError(f"{target}: its name disagrees with --format {format_}")
         batch = Batch([Job(inputs[0], target)], into_folder=False)

@@ -3,7 +3,7 @@
 import importlib
 import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -71,9 +71,9 @@ def open_points(path: Path) -> PointFile:
     return file
 
 
-def require_writable(path: Path) -> None:
-    if path.suffix.lower() not in WRITABLE:
-        raise InputError(f"{path}: not a format that jsenet writes ({', '.join(WRITABLE)})")
+def require_writable(path: Path, formats: Sequence[str] = WRITABLE) -> None:
+    if path.suffix.lower() not in formats:
+        raise InputError(f"{path}: not a format that jsenet writes ({', '.join(formats)})")
 
 
 def write_points(

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jsenet.io.text import COMMENT
 from jsenet.utils.errors import InputError, parsing
 
 SUFFIX = ".clicks.csv"
 MOST_CLICKS = 100_000
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_COMMENT = re.compile(r"//|#(?![A-Z/0]+[!?]|N/A)")  # but no spreadsheet error, such as #DIV/0!
 _CLASS_COLUMNS = ("class", "classname", "labelname", "label", "name")
 
 
@@ -80,7 +80,7 @@ def read_clicks(path: Path) -> Clicks:
         if header := _header(cells):
             columns = header
         is_title = not points and _numbers_in(cells) < 2
-        if header or is_title or not any(cells) or _COMMENT.match(cells[0]):
+        if header or is_title or not any(cells) or COMMENT.match(cells[0]):
             continue
         *xyz, name = (cells[column] if column < len(cells) else "" for column in columns)
         point = [float(cell.replace(",", ".")) for cell in xyz if _NUMBER.fullmatch(cell)]

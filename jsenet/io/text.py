@@ -10,6 +10,8 @@ from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 
+COMMENT = re.compile(r"//|#(?![A-Z/0]+[!?]|N/A)")  # but no spreadsheet error, such as #DIV/0!
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufffd]")
 _NUMBER_FIRST = re.compile(r"\s*[-+]?\.?\d[-+.\deE]*\s+[-+]?\.?\d")
 _SEPARATORS = str.maketrans(',;"', "   ")

@@ -5,6 +5,7 @@ slice is a node, so a fork in the band is a fork in the graph, and a ring stays 
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -65,9 +66,14 @@ def _chains(links: list[list[int]]) -> list[Chain]:
     return chains
 
 
+def degrees_of(chains: Sequence[Chain]) -> np.ndarray:
+    """By node: how many ends of the chains lie there."""
+    return np.bincount([end for chain in chains for end in (chain[0], chain[-1])], minlength=1)
+
+
 def _pruned(nodes: np.ndarray, strengths: np.ndarray, chains: list[Chain]) -> list[Chain]:
     """Less specks, spurs, and the longer ways around small holes."""
-    degrees = np.bincount([end for chain in chains for end in (chain[0], chain[-1])], minlength=1)
+    degrees = degrees_of(chains)
     steps = [np.linalg.norm(np.diff(nodes[chain], axis=0), axis=1) for chain in chains]
     worths = ((strengths - _DOUBTFUL) / (1 - _DOUBTFUL)).clip(max=1.5)
     shortest: dict[frozenset[int], float] = {}

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from jsenet.lines.skeleton import Chain
+from jsenet.lines.skeleton import Chain, degrees_of
 
 _TOLERANCE = 1.4
 _SCATTER = 0.2  # of the nodes along a straight edge
@@ -83,7 +83,7 @@ def straightened(nodes: np.ndarray, chains: Sequence[Chain]) -> list[np.ndarray]
     A line is fitted to each segment. A vertex lies where those of its segments come nearest to
     meeting, so chains that share a fork still share its vertex.
     """
-    degrees = np.bincount([end for chain in chains for end in (chain[0], chain[-1])], minlength=1)
+    degrees = degrees_of(chains)
     places, paths = nodes.copy(), []
     members: list[Chain] = []  # for each segment: the nodes that it is fitted to
     ends: list[tuple[int, int]] = []  # and its two vertices

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from jsenet.io import units as lengths
 from jsenet.io.base import in_degrees
 from jsenet.io.metadata import Metadata
+from jsenet.io.text import COMMENT
 from jsenet.io.units import Units
 from jsenet.utils.errors import InputError
 
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-COMMENT = re.compile(r"//|#(?![A-Z/0]+[!?]|N/A)")  # but no spreadsheet error, such as #DIV/0!
 
 _HEAD_LINES = 200
 # The first of its names that a header has is the axis.

@@ -9,8 +9,9 @@ import pandas as pd
 from jsenet.io.base import PointFile
 from jsenet.io.records import records_of
 from jsenet.io.table.columns import guess_names
-from jsenet.io.table.layout import COMMENT, NUMBER, Layout, find_layout
+from jsenet.io.table.layout import NUMBER, Layout, find_layout
 from jsenet.io.table.writer import NAME_COLUMN
+from jsenet.io.text import COMMENT
 from jsenet.utils.errors import InputError, parsing
 
 
