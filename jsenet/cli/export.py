@@ -11,7 +11,6 @@ from absl import flags
 
 import jsenet
 from jsenet.cli import options
-from jsenet.runs.run import Run
 
 
 def define(values: flags.FlagValues) -> None:
@@ -23,6 +22,6 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    model = options.model(values, Run.newest())
+    model = options.model(values)
     difference = jsenet.export(model, values.output, values.native)
     print(f"Exported to {values.output}. Its results are within {difference:.1g} of the run's.")

@@ -9,6 +9,7 @@ import jsenet
 from jsenet.cli.quiet import start_tensorflow
 from jsenet.runs.run import RUNS_FOLDER, Run
 from jsenet.utils.errors import InputError, did_you_mean
+from jsenet.utils.files import PathLike
 
 DATASET_FOLDERS = ("data_dir", "cache_dir")
 
@@ -54,14 +55,21 @@ def run_dir(values: flags.FlagValues, default: str = "the newest run under runs/
     text(values, "run_dir", f"a run, an export, indoor or aerial (default: {default})")
 
 
-def model(values: flags.FlagValues, newest: Run | None) -> "jsenet.Model":
-    """The one that `--run_dir` names, or else the `newest` run."""
-    if not (folder := values.run_dir or (newest and newest.folder)):
+def model(values: flags.FlagValues, with_demo: bool = True) -> "jsenet.Model":
+    """The one that `--run_dir` names, or else the newest run."""
+    if not (folder := model_folder(values, with_demo)):
         raise InputError(
             f"no trained run under {RUNS_FOLDER}/: train one, or give --run_dir, such as indoor"
         )
     start_tensorflow()
     return jsenet.load(folder, values.checkpoint or "last")
+
+
+def model_folder(values: flags.FlagValues, with_demo: bool) -> PathLike | None:
+    if values.run_dir:
+        return values.run_dir
+    newest = Run.newest(with_demo)
+    return newest.folder if newest else None
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

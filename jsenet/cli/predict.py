@@ -19,7 +19,6 @@ from jsenet.cli import options
 from jsenet.cli.quiet import start_tensorflow
 from jsenet.data.sources.file import UNITS
 from jsenet.io import OUTPUTS
-from jsenet.runs.run import Run
 from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils.errors import InputError
 from jsenet.utils.text import printable
@@ -78,7 +77,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     names = [*_SWITCHES, "format", "votes", "windows", "units", "up", "overwrite", "shard"]
     given = options.given(values, *names)
     given["keep_classes"] = _codes(values.keep_classes)
-    newest = None if values.run_dir else Run.newest(with_demo=False)
-    model = options.model(values, newest) if values.run_dir or newest or values.checkpoint else None
+    is_chosen = values.checkpoint or options.model_folder(values, with_demo=False)
+    model = options.model(values, with_demo=False) if is_chosen else None
     start_tensorflow()
     jsenet.label(model, positional, values.output, on_outcome=_report, **given)

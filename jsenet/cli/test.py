@@ -14,7 +14,6 @@ import jsenet
 from jsenet.cli import options
 from jsenet.data.sources import SPLITS
 from jsenet.report.tables import class_rows, mean_rows, table
-from jsenet.runs.run import Run
 
 
 def define(values: flags.FlagValues) -> None:
@@ -42,7 +41,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         "shard",
         *options.DATASET_FOLDERS,
     ]
-    model = options.model(values, Run.newest())
+    model = options.model(values)
     scores = jsenet.evaluate(model, **options.given(values, *names))
     if not scores:
         print("This shard is done. The last one writes the scores.")

@@ -6,7 +6,7 @@ from jsenet.data.sources import Dataset
 from jsenet.inference.model import Model, load, load_shipped
 from jsenet.models.configuring import Given, configure
 from jsenet.runs import shipped
-from jsenet.runs.loading import reference_to
+from jsenet.runs.loading import read_record, reference_to
 from jsenet.runs.record import ModelRecord
 from jsenet.settings.config import Config
 from jsenet.training import transfer
@@ -23,6 +23,10 @@ def reference(init_from: PathLike) -> str | None:
 
 def source_of(stored: str) -> Model:
     return load_shipped(stored) if stored in shipped.NAMES else load(stored)
+
+
+def record_of(stored: str) -> ModelRecord:
+    return shipped.read_record(stored) if stored in shipped.NAMES else read_record(Path(stored))
 
 
 def _shipped_for(config: Config) -> str | None:

@@ -73,7 +73,7 @@ def train(
         chosen, start = starting.choose_start(data, given, previous, init_from)
         data.check(chosen)
         if start and not data.has_own_ids:
-            starting.source_of(start).record.lend_classes(data)
+            starting.record_of(start).lend_classes(data)
     if not previous:
         require_unused(run.folder)
 
