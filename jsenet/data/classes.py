@@ -42,12 +42,12 @@ class Classes(Record):
     def indices_of(self, others: "Classes") -> list[int | None]:
         """For each of the `others`, the class here of the same name. Unnamed ones match by id."""
         names, indices = self.by_id(), {name.lower(): k for k, name in enumerate(self.names)}
-        return [
-            indices.get(
-                (names.get(id_, name) if f"class_{id_}" in (name, names.get(id_)) else name).lower()
-            )
-            for id_, name in zip(others.ids, others.names, strict=True)
-        ]
+        found = []
+        for id_, name in others.by_id().items():
+            if f"class_{id_}" in (name, names.get(id_)):
+                name = names.get(id_, name)
+            found.append(indices.get(name.lower()))
+        return found
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -44,9 +44,8 @@ FIELDS = {
     "colors": Field(np.uint8, (3,), Voxels.rounded_mean, default=0),
     "extras": Field(np.float32, ("E",), Voxels.mean),  # NaN where unknown
     "labels": Field(np.int16, (), Voxels.majority, np.int32, default=UNLABELLED),
-    "heights": Field(
-        np.float32, (), Voxels.mean
-    ),  # metres. Unless given, it is made from the grid.
+    # Metres. Unless a source gives it, it is made from the grid.
+    "heights": Field(np.float32, (), Voxels.mean),
     # These two are made from the labels.
     "edge_classes": Field(bool, ("K",), Voxels.majority_of_bits, bool),
     "is_edge": Field(bool, (), Voxels.majority_of_bits, bool),

@@ -15,6 +15,7 @@ from jsenet.inference.voting import Votes, vote
 from jsenet.io import Metadata, write_points
 from jsenet.io.records import records_of
 from jsenet.lines.edge_points import edge_points
+from jsenet.lines.tracing import Polylines
 from jsenet.metrics.lines import LineMatch
 from jsenet.metrics.scores import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
@@ -71,18 +72,20 @@ class Tester:
         return np.where(labels >= 0, self.class_indices[labels.clip(0)], labels).astype(np.int32)
 
     def _line_match(self, scene: Scene, votes: Votes) -> LineMatch | None:
-        """None if the lines need no more counting."""
+        """For the tiles to add to. None without lines, and for outlines, which it scores."""
         model, grid_size = self.model, self.model.config.grid_size
         if "class_probabilities" not in votes.names and not model.record.edge_thresholds:
             return None
         lines = model.trace_lines(scene, votes)
         if not model.draws_plans:
             return LineMatch(self.scores.lines, lines, grid_size)
-        # Outlines are compared with those of the true classes, from above.
-        truth, classes = (
-            self._model_labels(scene.grid.read(["labels"])["labels"]),
-            np.eye(len(self.ids)),
-        )
+        self._score_outlines(scene, votes, lines)
+        return None
+
+    def _score_outlines(self, scene: Scene, votes: Votes, lines: Polylines) -> None:
+        """They are compared with those of the true classes, from above."""
+        truth = self._model_labels(scene.grid.read(["labels"])["labels"])
+        classes, grid_size = np.eye(len(self.ids)), self.model.config.grid_size
 
         def true_results(rows: np.ndarray) -> Fields:
             guess = votes.take(rows)["class_probabilities"].argmax(axis=1)
@@ -92,7 +95,6 @@ class Tester:
         flat = {k: [line * (1, 1, 0) for line in own] for k, own in lines.items()}
         match = LineMatch(self.scores.lines, flat, grid_size)
         match.add(points * (grid_size, grid_size, 0), classes[of_class] > 0)
-        return None
 
     @ops.on_cpu()
     def _score_tile(

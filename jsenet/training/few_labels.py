@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jsenet.data.classes import SPARSE, Classes
-from jsenet.data.fields import FIELDS
+from jsenet.data.fields import declared
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.scene import Scene
@@ -96,8 +96,8 @@ def _piece(fields: Fields, classes: Classes, config: Config, model: Model | None
 
 
 def _scan(box: _Box, fields: Fields, labels: np.ndarray) -> Scan:
-    scene, kept = box.cover.scenes[0], {n: fields[n] for n in fields.keys() & FIELDS.keys()}
-    others = {n: kept[n] for n in kept.keys() - {"colors", "labels", "edge_classes", "is_edge"}}
+    scene, replaced = box.cover.scenes[0], ("colors", "labels", "edge_classes", "is_edge")
+    others = {name: fields[name] for name in declared(fields) if name not in replaced}
     cloud = Cloud(fields["points"].astype(np.float64), fields["colors"], labels, fields=others)
     recipe = [scene.folder.name, box.reach.tolist(), hashlib.sha256(labels.data).hexdigest()]
     return Scan(scene.name, [lambda: cloud], [], recipe, floor=0)
