@@ -89,19 +89,20 @@ def _twin(module: ModuleType, op: str) -> Callable[..., Any]:
     return share(twin) if share else twin
 
 
-def _has_kernel_here(op: str) -> bool:
-    return _on_cpu.get() or not gpu.is_visible() or op in gpu.trusted_ops()
+def _native(op: str) -> Callable[..., Any] | None:
+    """None on a GPU for which the op has no kernel."""
+    if _on_cpu.get() or not gpu.is_visible():
+        return getattr(native, op)
+    return native.on_gpu(op) if op in gpu.trusted_ops() else None
 
 
 def geometry(op: str) -> Callable[..., Any]:
     """Without its GPU kernel, a search runs on the CPU: once a batch, and faster than its twin."""
     if backend() != "native":
         return _twin(twin_geometry, op)
-    run = getattr(native, op)
-    return run if _has_kernel_here(op) else on_cpu()(run)
+    return _native(op) or on_cpu()(getattr(native, op))
 
 
 def features(op: str) -> Callable[..., Any]:
     """Without its GPU kernel, a layer takes its twin, and so never crosses over to the CPU."""
-    is_native = backend() == "native" and _has_kernel_here(op)
-    return getattr(native, op) if is_native else _twin(twin_features, op)
+    return (backend() == "native" and _native(op)) or _twin(twin_features, op)

@@ -1,8 +1,9 @@
 """The ops of `tf_ops` and their gradients, with the same signatures as the twins."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
+from typing import Any
 
 import tensorflow as tf
 
@@ -42,6 +43,26 @@ def dense(*arguments: tf.Tensor) -> tf.Tensor:
 
 def kpconv(*arguments: tf.Tensor) -> tf.Tensor:
     return library().jsenet_kpconv(*arguments)
+
+
+@tf.custom_gradient
+def kpconv_with_stock_products(
+    features: tf.Tensor, weights: tf.Tensor, *geometry: tf.Tensor
+) -> tuple[tf.Tensor, Callable[[tf.Tensor], Gradients]]:
+    """For a GPU, where the products then go to cuBLAS. No sums are kept for the gradient."""
+
+    def gradient(d_output: tf.Tensor) -> Gradients:
+        sums = library().jsenet_sums_at_supports(d_output, *geometry)
+        d_features = tf.einsum("npd,pcd->nc", sums, weights)
+        return [d_features, tf.einsum("nc,npd->pcd", features, sums), *[None] * len(geometry)]
+
+    sums = library().jsenet_sums_at_queries(features, *geometry)
+    return tf.einsum("mpc,pcd->md", sums, weights), gradient
+
+
+def on_gpu(op: str) -> Callable[..., Any]:
+    """The form of an op that suits a GPU."""
+    return kpconv_with_stock_products if op == "kpconv" else globals()[op]
 
 
 def neighbor_max(*arguments: tf.Tensor) -> tf.Tensor:

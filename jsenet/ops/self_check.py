@@ -45,7 +45,7 @@ def _results(op: Callable[..., Any], arguments: list[Any], learnt: int) -> list[
 
 
 def passing_ops(device: str) -> Iterator[str]:
-    """The twins run on the CPU, where no product is rounded to TensorFloat-32."""
+    """The twins run on the CPU."""
     with tf.device("CPU:0"):
         cases = _arguments()
     for op in gpu.OPS:
@@ -55,7 +55,7 @@ def passing_ops(device: str) -> Iterator[str]:
             expected = _results(twin or getattr(twin_geometry, op), cases[op], learnt)
         try:
             with tf.device(device):
-                actual = _results(getattr(native, op), cases[op], learnt)
+                actual = _results(native.on_gpu(op), cases[op], learnt)
         except tf.errors.OpError as error:
             print(f"{op} failed: {' '.join(error.message.split())}", file=sys.stderr)
             continue
@@ -72,5 +72,6 @@ if __name__ == "__main__":
     native.library()
     tf.load_op_library(sys.argv[1])
     tf.config.set_soft_device_placement(False)  # A missing kernel must not pass as the CPU's.
+    tf.config.experimental.enable_tensor_float_32_execution(False)  # It has only three digits.
     for name in passing_ops("GPU:0"):
         print(name, flush=True)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet import ops
+from jsenet.ops import native
 from tests.support import seeds
 
 counts = st.sampled_from([0, 1, 5, 130, 700])
@@ -41,8 +42,8 @@ def with_gradients(function, arguments):
 def assert_backends_agree(function, *arguments):
     with ops.use_backend("tensorflow"):
         expected = with_gradients(function, arguments)
-    for native, twin in zip(with_gradients(function, arguments), expected, strict=True):
-        assert_allclose(native, twin, atol=2e-5 * np.abs(twin).max(initial=1))
+    for ours, twin in zip(with_gradients(function, arguments), expected, strict=True):
+        assert_allclose(ours, twin, atol=2e-5 * np.abs(twin).max(initial=1))
 
 
 @given(seeds, counts | st.just(2500), widths | st.just(300), widths | st.just(300))
@@ -57,6 +58,15 @@ def test_kpconv_equals_its_twin(seed, queries, supports, inputs, outputs, kernel
     rest = geometry(rng, queries, supports, kernel_size)
     arguments = normal(rng, supports, inputs), normal(rng, kernel_size, inputs, outputs)
     assert_backends_agree(lambda x, w: ops.kpconv(x, w, *rest), *arguments)
+
+
+@given(seeds, counts, counts, widths, widths, st.sampled_from([1, 15, 32]))
+def test_kpconv_as_a_gpu_runs_it_equals_its_twin(seed, queries, supports, inputs, outputs, size):
+    rng = np.random.default_rng(seed)
+    rest = [tf.constant(value) for value in geometry(rng, queries, supports, size)]
+    forms = {"native": native.on_gpu("kpconv"), "tensorflow": ops.kpconv}
+    arguments = normal(rng, supports, inputs), normal(rng, size, inputs, outputs)
+    assert_backends_agree(lambda x, w: forms[ops.backend()](x, w, *rest), *arguments)
 
 
 def test_kpconv_equals_its_twin_over_several_rounds_of_blocks():

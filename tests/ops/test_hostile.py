@@ -12,7 +12,8 @@ from jsenet.ops import native
 from tests.support import seeds
 
 CLOUDS = "N,3 lengths:N"
-KPCONV = "N,C P,C,D M,3 N,3 rows:M,L P,3 scalar"
+GEOMETRY = "M,3 N,3 rows:M,L P,3 scalar"
+KPCONV = f"N,C P,C,D {GEOMETRY}"
 NORMALIZE = "N,C C C C C scalar scalar flag"
 EDGES = "N,C N,C rows:N,L C,C C 2,C 2,C scalar"
 INPUTS = {
@@ -25,6 +26,8 @@ INPUTS = {
     "dense_grad": "N,C C,D N,D",
     "kpconv": KPCONV,
     "kpconv_grad": f"{KPCONV} M,D",
+    "sums_at_queries": f"N,C {GEOMETRY}",
+    "sums_at_supports": f"M,C {GEOMETRY}",
     "neighbor_max": "N,C rows:M,L",
     "neighbor_max_grad": "N,C rows:M,L M,C M,C",
     "neighbor_mean": "N,C rows:M,L",

@@ -48,15 +48,16 @@ Work CompareSubsample(const Batch& batch, float grid_size, Batch& result, Device
 // A radius of 0 stands for Knn.
 Work CompareSearch(const Batch& queries, const Batch& supports, float radius, Array<int32_t>& table,
                    Device& device);
-Work CompareKPConv(const Batch& queries, const Batch& supports, const Array<int32_t>& table,
-                   float extent, int kernel_size, int inputs, int outputs, Device& device);
+Work CompareSums(const Batch& queries, const Batch& supports, const Array<int32_t>& table,
+                 float extent, int kernel_size, int channels, Device& device);
 Work ComparePooling(const Array<int32_t>& table, int64_t supports, int channels, bool is_max,
                     Device& device);
 
 // The formulations of stock frameworks, which store every intermediate tensor: dense.cu.
 
-void DenseKPConv(const KPConvGeometry& geometry, Floats x, Floats weights, Floats d_y,
-                 Matrix<float> y, Matrix<float> d_x, Matrix<float> d_weights, Device device);
+// It takes the gradient of the sums at the queries, and so has no sums at the supports.
+void DenseSums(const KPConvGeometry& geometry, Floats x, Floats d_sums, Matrix<float> sums,
+               Matrix<float> d_x, Device device);
 void DensePooling(const Table& neighbors, bool is_max, Floats x, Floats d_y, Matrix<float> y,
                   Matrix<float> d_x, Device device);
 void Copy(Floats from, Matrix<float> to, Device device);

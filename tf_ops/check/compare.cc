@@ -91,8 +91,8 @@ Work CompareSearch(const Batch& queries, const Batch& supports, float radius, Ar
   return {within(radius), radius ? within(0) : std::function<void()>(), bytes};
 }
 
-Work CompareKPConv(const Batch& queries, const Batch& supports, const Array<int32_t>& table,
-                   float extent, int kernel_size, int inputs, int outputs, Device& device) {
+Work CompareSums(const Batch& queries, const Batch& supports, const Array<int32_t>& table,
+                 float extent, int kernel_size, int channels, Device& device) {
   const int64_t m = queries.points.rows, n = supports.points.rows;
   Array<float> kernel_points = Normal(kernel_size, 3);
   for (int k = 0; k < kernel_size; ++k) {
@@ -100,37 +100,29 @@ Work CompareKPConv(const Batch& queries, const Batch& supports, const Array<int3
     const float scale = k ? 1.5f * extent / std::hypot(p[0], p[1], p[2]) : 0;
     for (int axis = 0; axis < 3; ++axis) p[axis] *= scale;
   }
-  const auto x = Normal(n, inputs), weights = Normal(kernel_size * inputs, outputs);
-  const auto d_y = Normal(m, outputs);
-  Both<float> y(m, outputs, device), d_x(n, inputs, device), d_w(weights.rows, outputs, device);
+  const auto x = Normal(n, channels), d_y = Normal(m, channels);
+  Both<float> at_queries(m * kernel_size, channels, device);
+  Both<float> at_supports(n * kernel_size, channels, device);
   const KPConvGeometry here{queries.points.view(), supports.points.view(), Table(table.view(), n),
                             kernel_points.view(), extent};
-  KPConv(here, x.view(), weights.view(), y.cpu.view(), kOneThread);
-  KPConvGrad(here, x.view(), weights.view(), d_y.view(), d_x.cpu.view(), d_w.cpu.view(),
-             kOneThread);
+  SumsAtQueries(here, x.view(), at_queries.cpu.view(), kOneThread);
+  SumsAtSupports(here, d_y.view(), at_supports.cpu.view(), kOneThread);
 
   const KPConvGeometry there{queries.points.CopyTo(device), supports.points.CopyTo(device),
                              Table(table.CopyTo(device), n), kernel_points.CopyTo(device), extent};
-  const Floats given[] = {x.CopyTo(device), weights.CopyTo(device), d_y.CopyTo(device)};
-  const Matrix<float> made[] = {y.gpu, d_x.gpu, d_w.gpu};
-  Work work;
-  work.ours = [=] {
-    KPConv(there, given[0], given[1], made[0], device);
-    KPConvGrad(there, given[0], given[1], given[2], made[1], made[2], device);
-  };
-  if (inputs % 4 == 0 && outputs % 4 == 0) {
-    work.dense = [=] {
-      DenseKPConv(there, given[0], given[1], given[2], made[0], made[1], made[2], device);
-    };
-  }
-  work.bytes = 4 * (3 * n * inputs + 2 * m * outputs + 3 * d_w.gpu.size() + 2 * m * table.cols);
-  for (const auto& [run, name] : {std::pair(work.ours, "KPConv"), {work.dense, "DenseKPConv"}}) {
-    if (!run) continue;
-    run();
-    y.Expect(name, kRounding, device);
-    d_x.Expect(name + std::string("'s d_x"), kRounding, device);
-    d_w.Expect(name + std::string("'s d_weights"), kRounding, device);
-  }
+  const Floats given[] = {x.CopyTo(device), d_y.CopyTo(device), at_queries.cpu.CopyTo(device)};
+  const Matrix<float> made[] = {at_queries.gpu, at_supports.gpu, x.CopyTo(device)};
+  const Work work{[=] {
+                    SumsAtQueries(there, given[0], made[0], device);
+                    SumsAtSupports(there, given[1], made[1], device);
+                  },
+                  [=] { DenseSums(there, given[0], given[2], made[0], made[2], device); },
+                  4 * ((m + n) * (1 + kernel_size) * channels + 2 * m * table.cols)};
+  work.ours();
+  at_queries.Expect("SumsAtQueries", kRounding, device);
+  at_supports.Expect("SumsAtSupports", kRounding, device);
+  work.dense();
+  at_queries.Expect("DenseSums", kRounding, device);
   return work;
 }
 

@@ -1,9 +1,9 @@
-// One kernel for each op of the stock formulation, forward and backward. The products are ours.
+// One kernel for each op of the stock formulation, forward and backward.
 #include <cmath>
 
 #include "check/check.h"
 #include "kernels/gpu/groups.h"
-#include "kernels/gpu/product.h"
+#include "kernels/gpu/quads.h"
 
 namespace jsenet {
 namespace {
@@ -43,10 +43,9 @@ void Copy(Floats from, Matrix<float> to, Device device) {
                  [=] JSENET_THREAD(int64_t i, int64_t) { target[i] = source[i]; });
 }
 
-// Both widths are multiples of four.
-void DenseKPConv(const KPConvGeometry& g, Floats x, Floats weights, Floats d_y, Matrix<float> y,
-                 Matrix<float> d_x, Matrix<float> d_weights, Device device) {
-  const int64_t width = g.neighbors.width(), entries = y.rows * width;
+void DenseSums(const KPConvGeometry& g, Floats x, Floats d_sums, Matrix<float> sums,
+               Matrix<float> d_x, Device device) {
+  const int64_t width = g.neighbors.width(), entries = g.queries.rows * width;
   const int64_t size = g.kernel_points.rows, channels = x.cols;
   const Matrix<float> influences{device.Allocate<float>(entries * size), entries, size};
   {
@@ -65,26 +64,17 @@ void DenseKPConv(const KPConvGeometry& g, Floats x, Floats weights, Floats d_y, 
     });
   }
   const Floats gathered = Gather(g.neighbors, x, 0, device);
-  const Floats sums =
-      Make(y.rows, size * channels, device, [=] JSENET_THREAD(int64_t q, int64_t i) {
-        const int64_t k = i / channels, c = i % channels;
-        float sum = 0;
-        for (int64_t e = q * width; e < (q + 1) * width; ++e)
-          sum += influences[e][k] * gathered[e][c];
-        return sum;
-      });
-  Write(Multiply(InQuads(sums, device), InQuads(weights, device), device), y, device);
-
-  const Quads upstream = InQuads(d_y, device);
-  Write(MultiplyTransposed(InQuads(sums, device), upstream, device), d_weights, device);
-  const Floats turned = Make(weights.cols, weights.rows, device,
-                             [=] JSENET_THREAD(int64_t i, int64_t c) { return weights[c][i]; });
-  const Product d_sums = Multiply(upstream, InQuads(turned, device), device);
+  device.ForEach(sums.rows, channels, [=] JSENET_THREAD(int64_t row, int64_t c) {
+    const int64_t q = row / size, k = row % size;
+    float sum = 0;
+    for (int64_t e = q * width; e < (q + 1) * width; ++e) sum += influences[e][k] * gathered[e][c];
+    sums[row][c] = sum;
+  });
   const Floats d_gathered =
       Make(entries, channels, device, [=] JSENET_THREAD(int64_t e, int64_t c) {
         float sum = 0;
         for (int64_t k = 0; k < size; ++k)
-          sum += influences[e][k] * d_sums(e / width, k * channels + c);
+          sum += influences[e][k] * d_sums[e / width * size + k][c];
         return sum;
       });
   GatherGrad(g.neighbors, d_gathered, d_x, device);

@@ -73,8 +73,7 @@ void CheckSmallCase() {
   for (int32_t& index : table.values) {  // Repeated indices, and padding anywhere.
     if (rng() % 8 == 0) index = rng() % (supports.points.rows + 1);
   }
-  CompareKPConv(queries, supports, table, 0.05, OneOf({1, 15, 32}), OneOf({1, 4, 5, 16}),
-                OneOf({1, 4, 13, 36}), device);
+  CompareSums(queries, supports, table, 0.05, OneOf({1, 15, 32}), OneOf({1, 4, 5, 16, 37}), device);
   for (bool is_max : {true, false}) {
     ComparePooling(table, supports.points.rows, OneOf({1, 13, 32}), is_max, device);
   }
@@ -96,8 +95,9 @@ void CheckBadValues() {
   const Table table(wild.CopyTo(device), 70);
 
   const KPConvGeometry geometry{x, x, table, x.Rows(0, 15), 0.05};
-  KPConv(geometry, x, x.Rows(0, 45), y, device);
-  KPConvGrad(geometry, x, x.Rows(0, 45), x, d_x, y.Rows(0, 45), device);
+  const Matrix<float> sums{device.Allocate<float>(15 * x.size()), 15 * x.rows, x.cols};
+  SumsAtQueries(geometry, x, sums, device);
+  SumsAtSupports(geometry, x, sums, device);
   NeighborMax(table, x, y, device);
   NeighborMaxGrad(table, x, y, x, d_x, device);
   NeighborMean(table, x, y, device);
@@ -174,9 +174,8 @@ void CheckLargeCase() {
     const Array<int32_t> table = search(l, l, 2.5, limits[l]);
     if (l == 0) report("radius neighbours", pyramid.back());
     const int width = 32 << l;
-    report(
-        "KPConv and back, level " + std::to_string(l) + ", width " + std::to_string(width),
-        CompareKPConv(levels[l], levels[l], table, kGridSize * (1 << l), 15, width, width, device));
+    report("KPConv's sums, level " + std::to_string(l) + ", width " + std::to_string(width),
+           CompareSums(levels[l], levels[l], table, kGridSize * (1 << l), 15, width, device));
     if (l == 4) break;
     const Array<int32_t> pools = search(l + 1, l, 2.5, limits[l]);
     search(l, l + 1, 2.5, limits[l]);

@@ -18,20 +18,14 @@ inline Table InputTable(const Call& call, int64_t queries, int64_t supports) {
   return Table(indices, supports, call.Flag("first_only") ? 1 : indices.cols);
 }
 
-struct KPConvInputs {
-  Floats x, weights;
-  KPConvGeometry geometry;
-};
-
-inline KPConvInputs InputKPConv(const Call& call) {
-  const Floats x = InputFeatures(call), queries = call.Input("queries", {kAny, 3});
+inline KPConvGeometry InputGeometry(const Call& call) {
+  const Floats queries = call.Input("queries", {kAny, 3});
+  const Floats supports = call.Input("supports", {kAny, 3});
   const Floats kernel_points = call.Input("kernel_points", {kAny, 3});
   Require(kernel_points.rows > 0 && kernel_points.rows <= kMostKernelPoints,
           "there must be 1 to 32 kernel points");
-  return {x,
-          call.Input("weights", {kernel_points.rows, x.cols, kAny}),
-          {queries, call.Input("supports", {x.rows, 3}), InputTable(call, queries.rows, x.rows),
-           kernel_points, call.Positive("extent")}};
+  return {queries, supports, InputTable(call, queries.rows, supports.rows), kernel_points,
+          call.Positive("extent")};
 }
 
 template <auto On>
@@ -60,17 +54,17 @@ void RunKnn(const Call& call) {
 }
 
 template <auto On>
-void RunKpconv(const Call& call) {
-  const auto [x, weights, geometry] = InputKPConv(call);
-  KPConv(geometry, x, weights, call.Output(0, {geometry.queries.rows, weights.cols}), On(call));
+void RunSumsAtQueries(const Call& call) {
+  const KPConvGeometry g = InputGeometry(call);
+  const Floats x = call.Input("features", {g.supports.rows, kAny});
+  SumsAtQueries(g, x, call.Output(0, {g.queries.rows, g.kernel_points.rows, x.cols}), On(call));
 }
 
 template <auto On>
-void RunKpconvGrad(const Call& call) {
-  const auto [x, weights, geometry] = InputKPConv(call);
-  KPConvGrad(geometry, x, weights, call.Input("d_output", {geometry.queries.rows, weights.cols}),
-             call.Output(0, {x.rows, x.cols}),
-             call.Output(1, {geometry.kernel_points.rows, x.cols, weights.cols}), On(call));
+void RunSumsAtSupports(const Call& call) {
+  const KPConvGeometry g = InputGeometry(call);
+  const Floats x = call.Input("features", {g.queries.rows, kAny});
+  SumsAtSupports(g, x, call.Output(0, {g.supports.rows, g.kernel_points.rows, x.cols}), On(call));
 }
 
 template <auto On>

@@ -28,8 +28,8 @@ JSENET_REGISTER_GPU(GridSubsample,
                     .HostMemory("lengths").HostMemory("grid_size").HostMemory("voxel_lengths"));
 JSENET_REGISTER_GPU(RadiusNeighbors, BOTH_LENGTHS.HostMemory("radius").HostMemory("limit"));
 JSENET_REGISTER_GPU(Knn, BOTH_LENGTHS.HostMemory("k"));
-JSENET_REGISTER_GPU(Kpconv, .HostMemory("extent"));
-JSENET_REGISTER_GPU(KpconvGrad, .HostMemory("extent"));
+JSENET_REGISTER_GPU(SumsAtQueries, .HostMemory("extent"));
+JSENET_REGISTER_GPU(SumsAtSupports, .HostMemory("extent"));
 JSENET_REGISTER_GPU(NeighborMax);
 JSENET_REGISTER_GPU(NeighborMaxGrad);
 JSENET_REGISTER_GPU(NeighborMean);

@@ -44,14 +44,24 @@ JSENET_REGISTER_CPU(DenseGrad);
 
 // KPConv.
 
-#define KPCONV_INPUTS                \
-  Input("features: float")           \
-      .Input("weights: float")       \
-      .Input("queries: float")       \
+#define GEOMETRY_INPUTS              \
+  Input("queries: float")            \
       .Input("supports: float")      \
       .Input("neighbors: int32")     \
       .Input("kernel_points: float") \
       .Input("extent: float")
+#define KPCONV_INPUTS Input("features: float").Input("weights: float").GEOMETRY_INPUTS
+
+struct KPConvInputs {
+  Floats x, weights;
+  KPConvGeometry geometry;
+};
+
+KPConvInputs InputKPConv(const Call& call) {
+  const KPConvGeometry geometry = InputGeometry(call);
+  const Floats x = call.Input("features", {geometry.supports.rows, kAny});
+  return {x, call.Input("weights", {geometry.kernel_points.rows, x.cols, kAny}), geometry};
+}
 
 REGISTER_OP("JsenetKpconv").KPCONV_INPUTS.Output("output: float").SetShapeFn([](auto* c) {
   TF_RETURN_IF_ERROR(CheckShapes(
@@ -59,14 +69,45 @@ REGISTER_OP("JsenetKpconv").KPCONV_INPUTS.Output("output: float").SetShapeFn([](
   c->set_output(0, c->Matrix(c->Dim(c->input(2), 0), c->Dim(c->input(1), 2)));
   return absl::OkStatus();
 });
-JSENET_REGISTER_CPU(Kpconv, <OnThreads>);
+
+void RunKpconv(const Call& call) {
+  const auto [x, weights, geometry] = InputKPConv(call);
+  KPConv(geometry, x, weights, call.Output(0, {geometry.queries.rows, weights.cols}),
+         call.Threads());
+}
+JSENET_REGISTER_CPU(Kpconv);
 
 REGISTER_OP("JsenetKpconvGrad")
     .KPCONV_INPUTS.Input("d_output: float")
     .Output("d_features: float")
     .Output("d_weights: float")
     .SetShapeFn(ShapesOfInputs<0, 1>);
-JSENET_REGISTER_CPU(KpconvGrad, <OnThreads>);
+
+void RunKpconvGrad(const Call& call) {
+  const auto [x, weights, geometry] = InputKPConv(call);
+  KPConvGrad(geometry, x, weights, call.Input("d_output", {geometry.queries.rows, weights.cols}),
+             call.Output(0, {x.rows, x.cols}),
+             call.Output(1, {geometry.kernel_points.rows, x.cols, weights.cols}), call.Threads());
+}
+JSENET_REGISTER_CPU(KpconvGrad);
+
+// The sums have a row for each point of the input with this index.
+template <int kPoints>
+absl::Status SumsShape(InferenceContext* c) {
+  TF_RETURN_IF_ERROR(
+      CheckShapes(c, {{kAny, kAny}, {kAny, 3}, {kAny, 3}, {kAny, kAny}, {kAny, 3}, {}}));
+  c->set_output(0, c->MakeShape({c->Dim(c->input(kPoints), 0), c->Dim(c->input(4), 0),
+                                 c->Dim(c->input(0), 1)}));
+  return absl::OkStatus();
+}
+
+#define SUMS_SIGNATURE Input("features: float").GEOMETRY_INPUTS.Output("sums: float")
+
+REGISTER_OP("JsenetSumsAtQueries").SUMS_SIGNATURE.SetShapeFn(SumsShape<1>);
+JSENET_REGISTER_CPU(SumsAtQueries, <OnThreads>);
+
+REGISTER_OP("JsenetSumsAtSupports").SUMS_SIGNATURE.SetShapeFn(SumsShape<2>);
+JSENET_REGISTER_CPU(SumsAtSupports, <OnThreads>);
 
 // Pooling.
 

@@ -20,10 +20,8 @@ void RadiusNeighbors(const Clouds& queries, const Clouds& supports, float radius
 // Each query meets its whole cloud, which suits PS2-Net's few thousand points.
 void Knn(const Clouds& queries, const Clouds& supports, Matrix<int32_t> table, Device device);
 
-void KPConv(const KPConvGeometry& geometry, Floats x, Floats weights, Matrix<float> y,
-            Device device);
-void KPConvGrad(const KPConvGeometry& geometry, Floats x, Floats weights, Floats d_y,
-                Matrix<float> d_x, Matrix<float> d_weights, Device device);
+void SumsAtQueries(const KPConvGeometry& geometry, Floats x, Matrix<float> sums, Device device);
+void SumsAtSupports(const KPConvGeometry& geometry, Floats d_y, Matrix<float> sums, Device device);
 
 void NeighborMax(const Table& neighbors, Floats x, Matrix<float> y, Device device);
 void NeighborMaxGrad(const Table& neighbors, Floats x, Floats y, Floats d_y, Matrix<float> d_x,

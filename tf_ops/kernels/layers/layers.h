@@ -27,6 +27,14 @@ void KPConv(const KPConvGeometry& geometry, Floats x, Floats weights, Matrix<flo
 void KPConvGrad(const KPConvGeometry& geometry, Floats x, Floats weights, Floats d_y,
                 Matrix<float> d_x, Matrix<float> d_weights, const ParallelFor& parallel);
 
+// KPConv and its gradient without their products, as a GPU runs them. `sums` has a row for each
+// point and kernel point: the features of that point's neighbours, or of those whose neighbour it
+// is, weighted by their influences.
+void SumsAtQueries(const KPConvGeometry& geometry, Floats x, Matrix<float> sums,
+                   const ParallelFor& parallel);
+void SumsAtSupports(const KPConvGeometry& geometry, Floats d_y, Matrix<float> sums,
+                    const ParallelFor& parallel);
+
 void NeighborMax(const Table& neighbors, Floats x, Matrix<float> y, const ParallelFor& parallel);
 void NeighborMaxGrad(const Table& neighbors, Floats x, Floats y, Floats d_y, Matrix<float> d_x,
                      const ParallelFor& parallel);
