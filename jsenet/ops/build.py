@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 import platform
+import re
 import shlex
 import shutil
 import signal
@@ -60,12 +61,16 @@ def _cpu_recipe() -> _Recipe:
     return _Recipe([*compiler, *_COMMON_FLAGS], identity, flags, [*lookup, *extra])
 
 
+def _nvcc() -> str:
+    """A toolkit that is installed on the machine comes first, as it suits the driver."""
+    from_pip = [str(Path(folder, "nvidia", "cu13", "bin")) for folder in sys.path]
+    path = os.pathsep.join([*os.get_exec_path(), _CUDA_BIN, *from_pip])
+    if not (nvcc := shutil.which(os.environ.get("NVCC") or "nvcc", path=path)):
+        raise BuildError('there is no nvcc (pip install ".[cuda]", or set NVCC)')
+    return nvcc
+
+
 def _gpu_recipe(capabilities: Collection[tuple[int, int]]) -> _Recipe:
-    nvcc = shutil.which(
-        os.environ.get("NVCC") or "nvcc", path=os.pathsep.join([*os.get_exec_path(), _CUDA_BIN])
-    )
-    if not nvcc:
-        raise BuildError("there is no nvcc (install the CUDA toolkit, or set NVCC)")
     cards = [f"-gencode=arch=compute_{a}{b},code=sm_{a}{b}" for a, b in sorted(set(capabilities))]
     flags = {
         "wrappers/gpu_kernels.cc": [
@@ -79,8 +84,10 @@ def _gpu_recipe(capabilities: Collection[tuple[int, int]]) -> _Recipe:
     }
     # TensorFlow exports the symbols of its own CUDA runtime, which may be of another version.
     # Named before it, nvcc's is linked in, and its symbols are hidden.
+    nvcc = _nvcc()
     compiler = [nvcc, f"-Xcompiler={','.join(_COMMON_FLAGS)}", *cards]
-    return _Recipe(compiler, ["--version"], flags, ["-lcudart_static"])
+    libraries = Path(nvcc).parents[1] / "lib"  # The nvcc from pip does not look in its own.
+    return _Recipe(compiler, ["--version"], flags, [f"-L{libraries}", "-lcudart_static"])
 
 
 def _run(recipe: _Recipe, *arguments: str | Path) -> str:
@@ -90,7 +97,7 @@ def _run(recipe: _Recipe, *arguments: str | Path) -> str:
     if result.returncode == -signal.SIGINT:
         raise KeyboardInterrupt
     if result.returncode:
-        errors = [line for line in result.stderr.splitlines() if "error" in line]
+        errors = [line for line in result.stderr.splitlines() if re.search("error|/ld: ", line)]
         raise BuildError(f"{command[0]} failed: {errors[0] if errors else result.stderr.strip()}")
     return result.stdout
 
