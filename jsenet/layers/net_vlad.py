@@ -8,13 +8,15 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.layers.base import Layer, Shape, channels, serializable
+from jsenet.ops.reductions import sum_over
 
 
 def members(lengths: tf.Tensor) -> tf.Tensor:
     """(B, L) int32: the rows of each stacked cloud, padded as a table of neighbours is."""
-    offsets = tf.range(tf.reduce_max(tf.pad(lengths, [[0, 1]])))
-    rows = tf.cumsum(lengths, exclusive=True)[:, None] + offsets
-    return tf.where(offsets < lengths[:, None], rows, tf.reduce_sum(lengths))
+    with ops.on_cpu():  # where the lengths are
+        offsets = tf.range(tf.reduce_max(tf.pad(lengths, [[0, 1]])))
+        rows = tf.cumsum(lengths, exclusive=True)[:, None] + offsets
+        return tf.where(offsets < lengths[:, None], rows, tf.reduce_sum(lengths))
 
 
 def unit_length(vectors: tf.Tensor) -> tf.Tensor:
@@ -55,5 +57,5 @@ class NetVLAD(Layer):
         shares = by_cloud(tf.nn.softmax(ops.dense(points, self.assign_kernel) + self.assign_bias))
         # The sum of s (u - c) is S^T U less (the sum of s) c.
         sums = tf.matmul(shares, by_cloud(points), transpose_a=True)
-        residuals = unit_length(sums - tf.reduce_sum(shares, axis=1)[..., None] * self.centres)
+        residuals = unit_length(sums - sum_over(shares, 1)[..., None] * self.centres)
         return unit_length(tf.reshape(residuals, [-1, self.clusters * features.shape[1]]))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from jsenet.ops.reductions import max_over, mean_over
+
 
 def _gather(values: tf.Tensor, neighbors: tf.Tensor, padding: float = 0.0) -> tf.Tensor:
     """(M, L, C): the row of `values` (N, C) for each entry of `neighbors` (M, L)."""
@@ -61,7 +63,11 @@ def batch_norm(
     slope: float,
     epsilon: float,
 ) -> Sequence[tf.Tensor]:
-    mean, variance = moments or tf.nn.moments(features, axes=[0])
+    if moments:
+        mean, variance = moments
+    else:
+        mean = mean_over(features, 0)
+        variance = mean_over(tf.math.squared_difference(features, tf.stop_gradient(mean)), 0)
     output = (features - mean) * (gamma * tf.math.rsqrt(variance + epsilon)) + beta
     if shortcut is not None:
         output += shortcut
@@ -85,9 +91,10 @@ def edge_conv(
         given = moments and [moment[i] for moment in moments]
         return batch_norm(values, gammas[i], betas[i], given, None, 0.0, epsilon)
 
-    edges = own[:, None] + tf.gather(other, neighbors)  # (N, k, C)
+    # As int32, the table would go from a GPU to the host and back.
+    edges = own[:, None] + tf.gather(other, tf.cast(neighbors, tf.int64))  # (N, k, C)
     a, *first = unit(0, tf.reshape(edges, [-1, own.shape[1]]))
     b, *second = unit(1, tf.matmul(a, weights) + bias)
     edges = tf.reshape(a + b, tf.shape(edges))
-    pooled = tf.concat([tf.reduce_max(edges, axis=1), tf.reduce_mean(edges, axis=1)], axis=1)
+    pooled = tf.concat([max_over(edges, 1), mean_over(edges, 1)], axis=1)
     return pooled, *map(tf.stack, zip(first, second, strict=True))

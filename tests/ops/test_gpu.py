@@ -1,5 +1,6 @@
 """All that can be checked of the CUDA kernels without a GPU."""
 
+import functools
 import re
 import shutil
 import subprocess
@@ -10,8 +11,12 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from jsenet import ops
-from jsenet.models import JSENet
+from jsenet.models import JSENet, PS2Net
 from jsenet.ops import build, dispatch, gpu, native, self_check, twin_features
+from jsenet.settings.config import Config
+from jsenet.settings.presets import QUICK
+from jsenet.training.optimizer import Optimizer
+from jsenet.training.step import trace_step
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nvcc")
 LENGTHS = ["query_lengths", "support_lengths"]
@@ -19,8 +24,8 @@ ON_THE_HOST = {
     "GridSubsample": ["lengths", "grid_size", "voxel_lengths"],
     "RadiusNeighbors": [*LENGTHS, "radius", "limit"],
     "Knn": [*LENGTHS, "k"],
-    "Kpconv": ["extent"],
-    "KpconvGrad": ["extent"],
+    "SumsAtQueries": ["extent"],
+    "SumsAtSupports": ["extent"],
     "NeighborMax": [],
     "NeighborMaxGrad": [],
     "NeighborMean": [],
@@ -103,7 +108,7 @@ def test_only_a_failing_kernel_gives_way_and_the_check_is_remembered(
     pretended_gpu, monkeypatch, caplog
 ):
     monkeypatch.setattr(gpu, "_check", lambda _: (set(gpu.OPS) - {"neighbor_max"}, "it differs"))
-    assert dispatch.features("kpconv") is native.kpconv
+    assert dispatch.features("kpconv") is native.kpconv_with_stock_products
     assert dispatch.features("neighbor_max") is twin_features.neighbor_max
     with ops.on_cpu():
         assert dispatch.features("neighbor_max") is native.neighbor_max
@@ -115,18 +120,78 @@ def test_only_a_failing_kernel_gives_way_and_the_check_is_remembered(
     assert gpu.trusted_ops() == set(gpu.OPS)
 
 
-def test_on_a_gpu_no_table_or_layer_needs_the_cpu(pretended_gpu, monkeypatch):
-    monkeypatch.setattr(gpu, "trusted_ops", lambda: set(gpu.OPS))
-    network = JSENet(3, (9,) * 5, width=2)
-    network.build({"features": (None, 1)})
-    graph = network.trace_forward().get_concrete_function().graph
-    ours = [op for op in graph.get_operations() if op.type.startswith("Jsenet")]
+@functools.cache
+def gpu_kernels(op_type):
+    registered = kernels.get_registered_kernels_for_op(op_type).kernel
+    return [k for device in ("GPU", "DEFAULT") for k in registered if k.device_type == device]
 
-    assert {op.type.removeprefix("Jsenet") for op in ours} <= set(ON_THE_HOST)
-    tables = [op.outputs[0] for op in ours if op.type == "JsenetRadiusNeighbors"]
-    assert len(tables) == 14
-    assert {user for table in tables for user in table.consumers()} <= set(ours)
-    assert all("CPU" in op.inputs[-1].device for op in ours if op.type == "JsenetKpconv")
+
+def host_arguments(op):
+    """What an op has in the host's memory on a GPU, by the kernels that TensorFlow registers."""
+    if op.type.startswith("Jsenet"):
+        return ON_THE_HOST[op.type.removeprefix("Jsenet")]
+    attributes = op.node_def.attr
+    for kernel in gpu_kernels(op.type):
+        if all(attributes[c.name].type in c.allowed_values.list.type for c in kernel.constraint):
+            return kernel.host_memory_arg
+    raise AssertionError(f"{op.type} has no GPU kernel")
+
+
+def is_on_the_host(op, arguments, index):
+    if "CPU" in op.device or op.type in ("Placeholder", "Const"):
+        return True
+    lists = {a.name: op.get_attr(a.type_list_attr) for a in arguments if a.type_list_attr}
+    counts = {a.name: op.get_attr(a.number_attr) for a in arguments if a.number_attr}
+    counts |= {name: len(types) for name, types in lists.items()}
+    names = [a.name for a in arguments for _ in range(counts.get(a.name, 1))]
+    return names[index] in host_arguments(op)
+
+
+@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="TensorFlow has no GPU kernels")
+@pytest.mark.parametrize(
+    ("make", "config"),
+    [
+        (lambda: JSENet(3, (9,) * 5, width=2, dice_loss=True, standardize=True), Config(**QUICK)),
+        (lambda: PS2Net(3, width=2), Config(optimizer="adam")),
+    ],
+)
+def test_on_a_gpu_no_tensor_of_a_step_comes_back_to_the_host(
+    make, config, pretended_gpu, monkeypatch
+):
+    monkeypatch.setattr(gpu, "trusted_ops", lambda: set(gpu.OPS))
+    network = make()
+    network.build({"features": (None, 1)})
+    signature = {
+        **{name: tf.TensorSpec((None, n)) for name, n in [("points", 3), ("features", 1)]},
+        **dict.fromkeys(["lengths", "labels"], tf.TensorSpec((None,), tf.int32)),
+        "edge_classes": tf.TensorSpec((None, 3), tf.bool),
+        "is_edge": tf.TensorSpec((None,), tf.bool),
+        "seed": tf.TensorSpec((2,), tf.int64),
+    }
+    step = trace_step(network, Optimizer(config, network), signature, tf.distribute.get_strategy())
+    graph = step.get_concrete_function().graph.get_operations()
+
+    assert any(op.type in ("JsenetKnn", "JsenetSumsAtSupports") for op in graph)
+    assert not {
+        (tensor.op.type, op.type)
+        for op in graph
+        for index, tensor in enumerate(op.inputs)
+        if tensor.dtype != tf.resource
+        and is_on_the_host(op, op.op_def.input_arg, index)
+        and not is_on_the_host(tensor.op, tensor.op.op_def.output_arg, tensor.value_index)
+    }
+
+
+def test_nvcc_is_found_where_pip_puts_it(monkeypatch, tmp_path):
+    nvcc = tmp_path / "nvidia" / "cu13" / "bin" / "nvcc"
+    nvcc.parent.mkdir(parents=True)
+    nvcc.touch(0o755)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(build, "_CUDA_BIN", str(tmp_path))
+    recipe = build._gpu_recipe([(9, 0)])
+    assert recipe.compiler[0] == str(nvcc)
+    assert f"-L{nvcc.parents[1] / 'lib'}" in recipe.link_flags
 
 
 def test_a_card_that_tensorflow_does_not_see_is_named(monkeypatch, tmp_path, caplog):

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from jsenet.layers.edge_map import edge_map
+from jsenet.ops.reductions import sum_over
 
 
 def _odds_against(share: tf.Tensor) -> tf.Tensor:
@@ -32,7 +33,7 @@ class Targets:
 
     def _mean(self, values: tf.Tensor) -> tf.Tensor:
         """From (N, C) to (C,)."""
-        return tf.reduce_sum(values * self.weights, axis=0)
+        return sum_over(values * self.weights, 0)
 
     def _balanced(self, truth: tf.Tensor, logits: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
         entropy = tf.nn.weighted_cross_entropy_with_logits(truth, logits, weight)

@@ -17,6 +17,13 @@ from jsenet.models.ps2net.variants import VARIANTS
 NEIGHBORS = 20
 
 
+def _nearest(points: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """(N, 20) int32. In a cloud of fewer points, the missing ones are the nearest one again."""
+    # TensorFlow's own ops keep int64 on a GPU, but take int32 to the host.
+    table = tf.cast(ops.knn(points, lengths, points, lengths, NEIGHBORS), tf.int64)
+    return tf.cast(tf.where(table < tf.shape(points, tf.int64)[0], table, table[:, :1]), tf.int32)
+
+
 @serializable
 class Pointwise(Layer):
     """What the ablations have for `EdgeConv`: (N, 2 * units), and if `pooled` its local maximum."""
@@ -140,11 +147,9 @@ class PS2Net(Network):
 
     def call(self, inputs: Mapping[str, tf.Tensor], training: bool = False) -> Tensors:
         points, lengths = inputs["points"], inputs["lengths"]
-        neighbors = ops.knn(points, lengths, points, lengths, NEIGHBORS)
-        # In a cloud of fewer points, the missing neighbours are the nearest one again.
-        neighbors = tf.where(neighbors < tf.shape(points)[0], neighbors, neighbors[:, :1])
-        rows = tf.range(tf.shape(points)[0])
-        clouds = tf.searchsorted(tf.cumsum(lengths), rows, side="right")[:, None]
+        neighbors = _nearest(points, lengths)
+        with ops.on_cpu():  # where the lengths are
+            clouds = tf.repeat(tf.range(tf.size(lengths)), lengths)[:, None]
 
         features, outputs, parts = tf.concat([points, self.features_of(inputs)], 1), {}, []
         for encoder in self.encoders:
