@@ -1,10 +1,14 @@
 """The faint copy of a room that a scanner sees under a glossy floor. All lengths are in metres."""
 
+from typing import Any, TypeVar
+
+import numpy as np
 import tensorflow as tf
-from tensorflow.types.experimental import TensorLike
 
 from jsenet import ops
 from jsenet.data.cells import Cells
+
+Array = TypeVar("Array", np.ndarray, tf.Tensor)
 
 _BIN = 0.05
 _TRIED_LEVELS = 3
@@ -52,12 +56,13 @@ def without_reflections(cells: Cells, size: float) -> Cells:
     return Cells(*(tf.boolean_mask(values, is_real) for values in cells._replace(points=points)))
 
 
-def cleared(points: TensorLike, heights: TensorLike) -> tf.Tensor:
+def cleared(points: Array, heights: Array) -> Array:
     """`points` (N, 3) float32 as a network should see them, given their `heights` (N,).
 
     It would take a floor with things under it for a table. So points just under the floor are
     lifted onto it, and deeper ones are moved out of its sight.
     """
-    lifts = tf.where(heights < -_ROUGHNESS, -heights, 0.0)
-    lifts = tf.where(heights < -_DEEP, -_OUT_OF_SIGHT, lifts)
-    return points + tf.pad(lifts[:, None], [[0, 0], [2, 0]])
+    where: Any = np.where if isinstance(points, np.ndarray) else tf.where
+    lifts = where(heights < -_ROUGHNESS, -heights, 0.0)
+    lifts = where(heights < -_DEEP, -_OUT_OF_SIGHT, lifts)
+    return points + lifts[:, None] * np.array([0, 0, 1], np.float32)

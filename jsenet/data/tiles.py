@@ -110,6 +110,7 @@ class Tiles:
             self.names = set(file)
             self.tiles: np.ndarray = file["tiles"][()]  # (T, 3) int64, in x, y, z order
             self.starts: np.ndarray = file["tile_starts"][()]
+            self._rows = {name: hdf5.Rows(file[name]) for name in file}
         self.grid_size = float(self.attributes["grid_size"])
         self._xs = np.ascontiguousarray(self.tiles[:, 0])
 
@@ -133,23 +134,22 @@ class Tiles:
         """Fields of the tiles with these rising indices, or of all. `index` is the row here."""
         runs = [(0, len(self) if tiles is None else 0)]
         for tile in () if tiles is None else tiles:
-            begin, end = self.starts[tile : tile + 2]
+            begin, end = self.starts[tile : tile + 2].tolist()
             runs.append((runs.pop()[0] if runs[-1][1] == begin else begin, end))
-        with hdf5.reading(self.path) as file:
-            fields = {"index": np.concatenate([np.arange(*run) for run in runs])}
-            for name in names:
-                dataset = file[name]
-                fields[name] = np.concatenate([dataset[begin:end] for begin, end in runs])
-        return fields
+        index = np.concatenate([np.arange(*run) for run in runs])
+        return {"index": index, **self._read_runs(names, runs)}
+
+    def _read_runs(self, names: Iterable[str], runs: Sequence[tuple[int, int]]) -> Fields:
+        with self.path.open("rb", buffering=0) as file:
+            return {name: self._rows[name].read(file, runs) for name in names}
 
     def point(self, row: int) -> np.ndarray:
-        with hdf5.reading(self.path) as file:
-            return file["points"][row]
+        return self._read_runs(["points"], [(row, row + 1)])["points"][0]
 
     def points_in_pieces(self) -> Iterator[np.ndarray]:
-        with hdf5.reading(self.path) as file:
-            for first in range(0, len(self), _WAITING_ROWS):
-                yield file["points"][first : first + _WAITING_ROWS]
+        for first in range(0, len(self), _WAITING_ROWS):
+            run = first, min(first + _WAITING_ROWS, len(self))
+            yield self._read_runs(["points"], [run])["points"]
 
     def read_box(self, names: Sequence[str], low: np.ndarray, high: np.ndarray) -> Fields:
         """`points` and other fields of the points in a box."""

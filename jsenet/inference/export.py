@@ -60,7 +60,7 @@ def _as_predict_sees(model: Model, raw: dict[str, np.ndarray]) -> tuple[Fields, 
     above = heights(points, scene.floors[:1]) if config.height == "storeys" else grid["heights"]
     features = sphere_features(grid["colors"] / 255, above, config)
     columns = np.column_stack([*features, grid.get("extras", points[:, :0])])
-    points = cleared(points, above).numpy() if config.height == "floor" else points
+    points = cleared(points, above) if config.height == "floor" else points
     lengths = np.array([len(points)], np.int32)
     return {"points": points, "features": columns.astype(np.float32), "lengths": lengths}, rows
 
