@@ -1,13 +1,19 @@
 """Batches through `tf.data`, read and augmented while the network works."""
 
+import atexit
+import contextlib
+import itertools
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from jsenet.data.crops import Cover, CropPlan
 from jsenet.data.fields import FIELDS
 from jsenet.data.randomness import Purpose, generator
-from jsenet.data.tiles import Fields
+from jsenet.utils.threads import CORES
 
 NumberedBatch = tuple[int, Sequence[CropPlan]]  # The number seeds the augmentation.
 
@@ -29,14 +35,72 @@ def batch_signature(cropper: Cover) -> dict[str, tf.TensorSpec]:
     }
 
 
+class _Readers:
+    """Counts the calls that `tf.data` has under way in Python."""
+
+    def __init__(self) -> None:
+        self._changed, self._count = threading.Condition(), 0
+
+    @contextlib.contextmanager
+    def one(self) -> Iterator[None]:
+        self._add(1)
+        try:
+            yield
+        finally:
+            self._add(-1)
+
+    def _add(self, change: int) -> None:
+        with self._changed:
+            self._count += change
+            self._changed.notify_all()
+
+    def settle(self) -> None:
+        """Python's exit kills a thread that is reading, and TensorFlow then waits for it for ever.
+
+        So this lets the readers fill their buffers first.
+        """
+        deadline = time.monotonic() + 10
+        with self._changed:
+            while (self._changed.wait(0.05) or self._count) and time.monotonic() < deadline:
+                pass
+
+
+_readers = _Readers()
+atexit.register(_readers.settle)
+
+
 def stream(
     cropper: Cover, planned: Callable[[], Iterable[NumberedBatch]], purpose: Purpose
 ) -> tf.data.Dataset:
-    """The batches that are `planned`, in their order."""
-
-    def batches() -> Iterator[Fields]:
-        for number, plans in planned():
-            yield cropper.batch(plans, generator(cropper.config.seed, purpose, number))
-
+    """The batches that are `planned`, in their order. Several are read at once."""
     signature = batch_signature(cropper)
-    return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(2)
+    # A plan is no tensor. So it waits here, and a ticket goes through `tf.data` in its place.
+    waiting: dict[int, NumberedBatch] = {}
+    counter = itertools.count()
+
+    def tickets() -> Iterator[int]:
+        batches = iter(planned())
+        while batch := _readers.one()(next)(batches, None):
+            waiting[ticket := next(counter)] = batch
+            yield ticket
+
+    @_readers.one()
+    def read(ticket: np.int64) -> list[np.ndarray]:
+        number, plans = waiting.pop(int(ticket))
+        batch = cropper.batch(plans, generator(cropper.config.seed, purpose, number))
+        return [batch[name].astype(s.dtype.name, copy=False) for name, s in signature.items()]
+
+    @tf.autograph.experimental.do_not_convert
+    def as_tensors(ticket: tf.Tensor) -> dict[str, tf.Tensor]:
+        tensors = tf.numpy_function(read, [ticket], [spec.dtype for spec in signature.values()])
+        named = zip(signature.items(), tensors, strict=True)
+        return {name: tf.ensure_shape(tensor, spec.shape) for (name, spec), tensor in named}
+
+    options = tf.data.Options()
+    options.threading.private_threadpool_size = CORES + 1  # They must not block the step's own.
+    return (
+        tf.data.Dataset.from_generator(tickets, output_signature=tf.TensorSpec((), tf.int64))
+        .map(as_tensors, num_parallel_calls=CORES, deterministic=True)
+        .prefetch(2)
+        .with_options(options)
+    )

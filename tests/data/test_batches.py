@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet.data.augmentation import augment
 from jsenet.data.fields import FIELDS, Field
-from jsenet.data.randomness import Purpose
+from jsenet.data.randomness import Purpose, generator
 from jsenet.data.sources.demo import CLASSES, generate_room
 from jsenet.data.spheres.calibration import point_budget
 from jsenet.data.spheres.cropper import SphereCropper
@@ -102,6 +102,16 @@ def test_a_streamed_batch_depends_on_its_number_alone(scenes):
     first, second, third = (batch["points"] for batch in batches)
     assert_array_equal(first, third)
     assert not np.allclose(first, second)
+
+
+def test_batches_that_are_read_at_once_come_in_their_order(scenes):
+    cropper = SphereCropper(scenes, CONFIG)
+    sampler = cropper.sampler()
+    plans = [(number, sampler.next_batch(9000 if number % 2 else 0)) for number in range(20)]
+    streamed = stream(cropper, lambda: plans, Purpose.TRAINING)
+    for (number, spheres), batch in zip(plans, streamed, strict=True):
+        for name, values in cropper.batch(spheres, generator(0, Purpose.TRAINING, number)).items():
+            assert_array_equal(batch[name], values)
 
 
 def test_a_field_that_is_declared_and_supplied_reaches_the_batches(tmp_path, monkeypatch):
