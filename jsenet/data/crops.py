@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from jsenet import ops
 from jsenet.data import tiles
 from jsenet.data.fields import declared, for_batch
 from jsenet.data.reflections import cleared
@@ -77,6 +76,11 @@ class Cover(ABC, Generic[P]):
         other.most_points, other.training = most_points, training
         return other
 
+    def with_seed(self, seed: int) -> Self:
+        other = copy.copy(self)
+        other.config = self.config.updated({"seed": seed})
+        return other
+
     @abstractmethod
     def cover(self, votes: int) -> list[P]:
         """Crops that hold each grid point of the first scene `votes` times, by rising `span`."""
@@ -102,8 +106,7 @@ class Cover(ABC, Generic[P]):
         """(N, 3): the `points` as the network is to see them."""
         if self.config.height != "floor":
             return fields["points"]
-        with ops.on_cpu():
-            return cleared(fields["points"], fields["heights"]).numpy()
+        return cleared(fields["points"], fields["heights"])
 
     def _colors(self, fields: Fields, rng: np.random.Generator) -> np.ndarray:
         """(N, 3) in about 0..1, after augmentation."""

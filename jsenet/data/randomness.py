@@ -16,6 +16,7 @@ class Purpose(enum.IntEnum):
     ORDER = 8
     BLOCK = 9
     SPREADING = 10
+    WORKER = 11
 
 
 def generator(seed: int, purpose: Purpose, *counts: int) -> np.random.Generator:

@@ -1,6 +1,6 @@
 """What a checkpoint holds, in its living form."""
 
-import itertools
+import functools
 import logging
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ import psutil
 
 from jsenet.data.crops import Cropper
 from jsenet.data.randomness import Purpose, generator
-from jsenet.data.stream import NumberedBatch, stream
+from jsenet.data.stream import stream
 from jsenet.inference.model import Model
 from jsenet.layers.base import Tensors
 from jsenet.ops import gpu
@@ -22,6 +22,7 @@ from jsenet.settings.config import Config, Stage
 from jsenet.training.cluster import Cluster
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.pacing import Clock
+from jsenet.training.planning import Planner
 from jsenet.training.transfer import transfer
 from jsenet.utils import memory
 from jsenet.utils.errors import InputError
@@ -48,8 +49,9 @@ class TrainingState:
             self.network = record.build_network()
         self._reserve_memory()
         self.cropper = cropper.copy(self.point_budget)
-        # This sampler follows the steps that are done. The stream reads ahead with a fork of it.
-        self.sampler = self.cropper.sampler()
+        self.planner = Planner(
+            self.cropper, self.point_budget, cluster.local_replicas, cluster.replicas
+        )
         self._optimizer_arrays: Arrays = {}
 
     @property
@@ -73,7 +75,7 @@ class TrainingState:
         """Fits the standardisation to the data, and takes the weights of a `source`."""
         if self.network.standardize:
             plain = self.cropper.copy(self.point_budget, training=False)
-            sampler, rng = self.sampler.fork(), generator(self.config.seed, Purpose.CALIBRATION)
+            sampler, rng = plain.sampler(), generator(self.config.seed, Purpose.CALIBRATION)
             batches = (sampler.next_batch(self.point_budget) for _ in range(_ADAPTING_BATCHES))
             features = [plain.batch(plans, rng)["features"] for plans in batches]
             self.network.standardize.adapt(np.concatenate(features))
@@ -89,7 +91,7 @@ class TrainingState:
             self.network.named_weights(), checkpoint.weights, self.run.checkpoint_path(self.step)
         )
         self.network.enter_stage(checkpoint.stage)
-        self.sampler.restore(checkpoint.sampler)
+        self.planner.resume(self.step, checkpoint.sampler)
         self._optimizer_arrays = checkpoint.optimizer
         if checkpoint.replicas != self.cluster.replicas:
             counts = checkpoint.replicas, self.cluster.replicas
@@ -108,23 +110,16 @@ class TrainingState:
         self._optimizer_arrays = {}
 
     def batches(self) -> Iterator[list[Tensors]]:
-        """For each step from here on, those of this worker. Replicas take turns at one sequence."""
-        sampler, first = self.sampler.fork(), self.step * self.cluster.replicas
-        local, replicas = self.cluster.local_replicas, self.cluster.replicas
-
-        def planned() -> Iterator[NumberedBatch]:
-            every = ((n, sampler.next_batch(self.point_budget)) for n in itertools.count(first))
-            return ((number, plans) for number, plans in every if number % replicas in local)
-
+        """For each step from here on, those of this worker's replicas."""
+        planned = functools.partial(self.planner.batches_from, self.step)
         batches = iter(stream(self.cropper, planned, Purpose.TRAINING))
         while True:
-            yield [next(batches) for _ in local]
+            yield [next(batches) for _ in self.cluster.local_replicas]
 
     def advance(self) -> None:
         """After each step."""
         self.step += 1
-        for _ in range(self.cluster.replicas):
-            self.sampler.next_batch(self.point_budget)
+        self.planner.forget_before(self.step)
 
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(
@@ -132,7 +127,7 @@ class TrainingState:
             self.network.stage,
             weights=values_of(self.network.named_weights()),
             optimizer=values_of(self.optimizer.state),
-            sampler=self.sampler.state(),
+            sampler=self.planner.sampler_at(self.step).state(),
             seconds=self.clock(),
             replicas=self.cluster.replicas,
         )

@@ -11,7 +11,7 @@ from jsenet.data.crops import Calibration, Cropper
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.spheres import calibration
 from jsenet.data.spheres.features import sphere_features
-from jsenet.data.spheres.sampler import Cells, Sphere, SphereSampler, falloff
+from jsenet.data.spheres.sampler import CellIndex, Sphere, SphereSampler, falloff
 from jsenet.data.spheres.windows import Windows
 from jsenet.data.tiles import Fields
 
@@ -32,7 +32,7 @@ class SphereCropper(Cropper[Sphere]):
         )
 
     def cover(self, votes: int) -> list[Sphere]:
-        cells, radius = Cells(self.scenes[0]), self.config.sphere_radius
+        cells, radius = CellIndex(self.scenes[0]), self.config.sphere_radius
         # A cell this near to the centre lies in the sphere with all its points.
         safe = radius - math.sqrt(3) * CELL_VOXELS * self.config.grid_size
         rng = generator(self.config.seed, Purpose.COVER)

@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.neighbors import KDTree
@@ -28,7 +29,7 @@ def falloff(distances: np.ndarray, radius: float) -> np.ndarray:
     return np.square(1 - np.square(distances / radius))
 
 
-class Cells:
+class CellIndex:
     """A scene's coarse cells, on which spheres are planned without reading their points."""
 
     def __init__(self, scene: Scene) -> None:
@@ -40,6 +41,16 @@ class Cells:
         """The indices and distances of the cells in a sphere."""
         indices, distances = self._tree.query_radius(center[None], radius, return_distance=True)
         return indices[0], distances[0]
+
+
+_indices: WeakKeyDictionary[Scene, CellIndex] = WeakKeyDictionary()
+
+
+def index_of(scene: Scene) -> CellIndex:
+    """All samplers of a scene share one."""
+    if scene not in _indices:
+        _indices[scene] = CellIndex(scene)
+    return _indices[scene]
 
 
 def _visits(labels: np.ndarray, balance: float) -> np.ndarray:
@@ -61,7 +72,7 @@ class SphereSampler:
     ) -> None:
         self.radius = radius
         self.seed = seed
-        self._cells = [Cells(scene) for scene in scenes]
+        self._cells = [index_of(scene) for scene in scenes]
         self._visits = _visits(np.concatenate([cells.labels for cells in self._cells]), balance)
         self._starts = np.cumsum([0, *(len(cells.points) for cells in self._cells)])
         self._start_from(generator(seed, Purpose.POTENTIALS).uniform(0, 1e-3, self._starts[-1]), 0)
