@@ -15,6 +15,7 @@ from absl import flags
 from tqdm import tqdm
 
 import jsenet
+from jsenet.utils import slurm
 from jsenet.utils.errors import InputError, did_you_mean
 from jsenet.utils.text import printable
 
@@ -97,6 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    slurm.take_own_cards()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for class names in any script
     log = logging.getLogger("jsenet")

@@ -10,7 +10,8 @@ from typing import Any, Literal, Self
 import tensorflow as tf
 from pydantic import BaseModel, NonNegativeInt, ValidationError, model_validator
 
-from jsenet.utils import files
+from jsenet.ops import gpu
+from jsenet.utils import files, slurm
 from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -55,6 +56,9 @@ def slurm_config() -> dict[str, Any] | None:
     tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
     if tasks == 1:
         return None
+    if slurm.lacks_cards():
+        raise InputError("this host has more tasks than GPUs, and NCCL lets no two share one")
+    slurm.take_own_cards()
     port = 20_000 + 16 * (int(os.environ["SLURM_JOB_ID"]) % 750)  # Jobs may share a host.
     # The resolver serves for the addresses alone. It needs a count of GPUs even where there are
     # none, and its own rank is wrong for hosts that do not sort as Slurm lists them, as n9 and n10.
@@ -79,6 +83,15 @@ def _layout() -> _Layout | None:
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(": ".join(["TF_CONFIG", *map(str, first["loc"]), first["msg"]])) from None
+
+
+def communication() -> tf.distribute.experimental.CommunicationOptions:
+    """Left to choose, TensorFlow sends even a GPU's gradients through gRPC."""
+    experimental = tf.distribute.experimental
+    ways = experimental.CommunicationImplementation
+    return experimental.CommunicationOptions(
+        implementation=ways.NCCL if gpu.is_visible() else ways.RING
+    )
 
 
 class Cluster:
@@ -106,7 +119,9 @@ class Cluster:
             return
         _log.info("Worker %d of %d, waiting for the others", self.rank, self.size)
         try:
-            self.strategy = tf.distribute.MultiWorkerMirroredStrategy()
+            self.strategy = tf.distribute.MultiWorkerMirroredStrategy(
+                communication_options=communication()
+            )
             yield
         except _LOST as error:
             cause = error.message.strip().splitlines()[0][:200]

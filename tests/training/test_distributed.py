@@ -1,5 +1,6 @@
 """Two logical devices, and two processes on loopback."""
 
+import itertools
 import json
 import os
 import socket
@@ -16,12 +17,16 @@ from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.sources import open_dataset
 from jsenet.models.registry import cropper_of
+from jsenet.ops import gpu
 from jsenet.runs import checkpoints
 from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run
-from jsenet.training.cluster import slurm_config
+from jsenet.training.cluster import communication, slurm_config
+from jsenet.training.planning import Planner
+from jsenet.utils import slurm
+from jsenet.utils.errors import InputError
 from jsenet.utils.variables import assign, values_of
-from tests.support import ROOT, assert_same_weights, read_log, settings
+from tests.support import ROOT, read_log, settings
 
 # Plain SGD at a constant rate, so that a step can be done by hand.
 PLAIN = settings(
@@ -68,21 +73,22 @@ def mirrored(start, tmp_path_factory):
     return run
 
 
-def test_an_update_is_that_of_both_batches_by_hand(mirrored, rooms, cache_dir):
-    run = Run(mirrored)
-    record = read_record(mirrored)
+def assert_last_update_by_hand(folder, replicas_of_workers, rooms, cache_dir):
+    """The batches are planned afresh, as by workers that were never interrupted."""
+    run, record = Run(folder), read_record(folder)
     config, budget = record.config, record.point_budget
     before, after = (checkpoints.read(run.checkpoint_path(step)) for step in (5, 6))
     scans = open_dataset(str(rooms), None, cache_dir).scans("train", config)
     scenes = prepare(scans, TileSettings.of(config, 10), cache_dir)
     cropper = cropper_of(scenes, config, most_points=budget)
-    sampler, network = cropper.sampler(), record.build_network()
-    sampler.restore(before.sampler)
+    network, planned = record.build_network(), {}
+    for local in replicas_of_workers:
+        planned.update(itertools.islice(Planner(cropper, budget, local, 2).batches_from(0), 12))
 
     results, sizes = [], []
     for number in (10, 11):
-        assign(network.named_weights(), before.weights, mirrored)
-        batch = cropper.batch(sampler.next_batch(budget), generator(0, Purpose.TRAINING, number))
+        assign(network.named_weights(), before.weights, folder)
+        batch = cropper.batch(planned[number], generator(0, Purpose.TRAINING, number))
         with tf.GradientTape() as tape:
             loss = network.loss_terms(network(batch, training=True), batch)["classes"]
         keras.optimizers.SGD(0.01).apply(
@@ -92,15 +98,19 @@ def test_an_update_is_that_of_both_batches_by_hand(mirrored, rooms, cache_dir):
         sizes.append(len(batch["points"]))
 
     assert max(sizes) > 1.05 * min(sizes)
-    assert int(read_log(mirrored, "training")[-1]["points"]) == sum(sizes)
+    assert int(read_log(folder, "training")[-1]["points"]) == sum(sizes)
     for name, actual in after.weights.items():
         expected = np.average([own[name] for own in results], axis=0, weights=sizes)
         assert_allclose(actual, expected, rtol=2e-6, atol=1e-7, err_msg=name)
+
+
+def test_an_update_is_that_of_both_batches_by_hand(mirrored, rooms, cache_dir):
+    assert_last_update_by_hand(mirrored, [range(2)], rooms, cache_dir)
     for copies in np.load(mirrored.with_name("run_.npz")).values():
         assert_array_equal(*copies)
 
 
-def test_two_workers_outlive_a_kill_and_end_as_two_devices_do(mirrored, start, tmp_path):
+def test_two_workers_outlive_a_kill_and_learn_from_both_batches(start, tmp_path, rooms, cache_dir):
     def both(killed_at):
         cluster = {"chief": [free_address()], "worker": [free_address()]}
         tasks = [{"cluster": cluster, "task": {"type": job, "index": 0}} for job in cluster]
@@ -116,23 +126,60 @@ def test_two_workers_outlive_a_kill_and_end_as_two_devices_do(mirrored, start, t
     for printed, status in both(killed_at=0):
         assert status == 0, printed
         assert "Resuming at step 3" in printed
-    assert_same_weights(tmp_path / "run", mirrored)
-    assert read_log(tmp_path / "run", "training") == read_log(mirrored, "training")
+    assert_last_update_by_hand(tmp_path / "run", [range(1), range(1, 2)], rooms, cache_dir)
+    assert len(read_log(tmp_path / "run", "training")) == 6
     chief, other = (np.load(tmp_path / f"{name}_0.npz") for name in ("run", "link"))
     for name in chief:
         assert_array_equal(chief[name], other[name])
 
 
-def test_slurm_tasks_find_their_own_addresses(monkeypatch):
+@pytest.fixture
+def srun(monkeypatch):
+    """The variables are those that Slurm 22.05 sets."""
+
+    def as_task(cards="", **facts):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", cards)
+        for name, value in facts.items():
+            monkeypatch.setenv(f"SLURM_{name}", str(value))
+
+    return as_task
+
+
+def test_slurm_tasks_find_their_own_addresses(srun, monkeypatch):
     assert slurm_config() is None
-    facts = {"STEP_NUM_TASKS": 3, "STEP_NODELIST": "n[9-10]", "STEP_TASKS_PER_NODE": "2,1"}
-    for name, value in {**facts, "JOB_ID": 1, "PROCID": 1, "LOCALID": 1}.items():
-        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    srun(STEP_NUM_TASKS=3, STEP_NODELIST="n[9-10]", STEP_TASKS_PER_NODE="2,1")
+    srun(JOB_ID=1, PROCID=1, LOCALID=1, NODEID=0)
     monkeypatch.setenv("SLURMD_NODENAME", "n9")
     assert slurm_config() == {
         "cluster": {"worker": ["n10:20016", "n9:20016", "n9:20017"]},
         "task": {"type": "worker", "index": 2},
     }
+    srun(GPUS_ON_NODE=1)
+    with pytest.raises(InputError, match="more tasks than GPUs"):
+        slurm_config()
+
+
+@pytest.mark.parametrize(
+    ("tasks", "seen", "own"),
+    [
+        ("8,2(x2)", "4,5,6,7", "6,7"),
+        ("3(x3)", "0,1,2,3", "1"),
+        ("2(x2),1", "0,1,2,3", "0,1,2,3"),
+        ("2(x3)", "2,3", "2,3"),  # Slurm has bound them.
+        ("2(x3)", "", ""),
+    ],
+)
+def test_slurm_tasks_on_one_host_take_different_cards(tasks, seen, own, srun):
+    srun(seen, STEP_TASKS_PER_NODE=tasks, NODEID=2, LOCALID=1, GPUS_ON_NODE=4)
+    for _ in "once", "again":
+        slurm.take_own_cards()
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == own
+
+
+def test_gpus_talk_through_nccl(monkeypatch):
+    assert communication().implementation.name == "RING"
+    monkeypatch.setattr(gpu, "is_visible", lambda: True)
+    assert communication().implementation.name == "NCCL"
 
 
 @pytest.mark.parametrize(
