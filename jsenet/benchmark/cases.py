@@ -13,6 +13,7 @@ from jsenet.benchmark.inputs import (
     BLOCK_POINTS,
     EDGE_RADIUS,
     GRID_SIZE,
+    LAYER_OPS,
     Batch,
     as_blocks,
     with_crops,
@@ -22,6 +23,7 @@ from jsenet.data.crops import INPUTS
 from jsenet.data.fields import FIELDS
 from jsenet.data.sources import demo
 from jsenet.layers import BuildPyramid
+from jsenet.layers.kpconv import KERNEL_POINTS, draw_kernel_points
 from jsenet.models import JSENet, Network, PS2Net
 from jsenet.models.ps2net.network import NEIGHBORS
 from jsenet.models.ps2net.settings import PRESETS, PS2NetConfig
@@ -113,6 +115,30 @@ def pyramid(batch: Batch, width: int, path: str) -> Work:
     return functools.partial(traced, tf.constant(batch["points"]), tf.constant(batch["lengths"]))
 
 
+def _there_and_back(op: Callable[..., tf.Tensor], *shapes: tuple[int, ...]) -> Work:
+    """An op and its gradients, on random tensors of these shapes."""
+
+    @tf.function(autograph=False)
+    def run(*tensors: tf.Tensor) -> list[tf.Tensor]:
+        output = op(*tensors)
+        return list(map(tf.convert_to_tensor, tf.gradients(output, list(tensors), output)))
+
+    return functools.partial(run, *map(tf.random.normal, shapes))
+
+
+def layer_op(batch: Batch, width: int, path: str, op: str) -> Work:
+    """As the first level of the network has it."""
+    build = BuildPyramid(GRID_SIZE, batch["neighbor_limits"].tolist())
+    levels, rows = build(batch["points"], batch["lengths"]), len(batch["points"])
+    if op == "neighbor_max":
+        return _there_and_back(lambda x: ops.neighbor_max(x, levels.pools[0]), (rows, 2 * width))
+    if op == "neighbor_mean":
+        return _there_and_back(lambda x: ops.neighbor_mean(x, levels.mean_filter), (rows, 13))
+    geometry = *levels.within(0), draw_kernel_points(GRID_SIZE).astype(np.float32), GRID_SIZE
+    shapes = (rows, width // 2), (KERNEL_POINTS, width // 2, width // 2)
+    return _there_and_back(lambda x, weights: ops.kpconv(x, weights, *geometry), *shapes)
+
+
 def edge_labels(batch: Batch, width: int, path: str) -> Work:
     """On a generated room that is as dense as S3DIS, since the batch is already subsampled."""
     points, _, labels, *_ = demo.generate_room(0, density=7000)
@@ -134,5 +160,6 @@ def prepare(work: str, path: str, batch: Batch, crops: int, width: int) -> Work:
         "ps2_forward": functools.partial(ps2net, training=False),
         "ps2_step": functools.partial(ps2net, training=True),
         "knn": knn,
+        **{op: functools.partial(layer_op, op=op) for op in LAYER_OPS},
     }
     return makers[work](with_crops(batch, crops), width, path)

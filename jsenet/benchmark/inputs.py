@@ -11,6 +11,7 @@ GRID_SIZE = 0.04
 EDGE_RADIUS = 0.02
 CROP_POINTS = 13_000
 BLOCK_POINTS = 4096
+LAYER_OPS = ("kpconv", "neighbor_max", "neighbor_mean")  # Each is also timed alone.
 
 Batch = dict[str, np.ndarray]
 

@@ -1,6 +1,8 @@
 """Measures one case, in a process of its own so that the peak memory is the case's."""
 
 import json
+import os
+import platform
 import resource
 import sys
 import timeit
@@ -13,28 +15,46 @@ import tensorflow as tf
 from jsenet import ops
 from jsenet.benchmark import cases, inputs
 from jsenet.benchmark.labelling import labelling
+from jsenet.ops import gpu
+from jsenet.training import keras_data
 from jsenet.utils import files
 
 _MATMUL_SIDE = 2048
+_BATCHES = 200
 
 
 def _best_seconds(work: Callable[[], Any]) -> float:
     """The best of at least three runs and three seconds, after one to warm up."""
-    work()
+
+    def finished() -> None:
+        work()
+        tf.test.experimental.sync_devices()  # A GPU goes on working after a call has returned.
+
+    finished()
     times: list[float] = []
     while len(times) < 3 or sum(times) < 3:
-        times.append(timeit.timeit(work, number=1))
+        times.append(timeit.timeit(finished, number=1))
     return min(times)
 
 
 def _peak_mib() -> float:
+    """Of the GPU if there is one, and otherwise of the process."""
+    if gpu.is_visible():
+        return tf.config.experimental.get_memory_info("GPU:0")["peak"] / 2**20
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
 
 
+def _device() -> str:
+    if gpu.is_visible():
+        kernels = ", ".join(sorted(gpu.trusted_ops())) or "no op"
+        return f"{gpu.visible_cards()[0][0]}, with CUDA kernels for {kernels}"
+    return f"{os.cpu_count()} cores of {platform.machine()}"
+
+
 def _matmul() -> dict[str, float]:
     square = tf.random.normal((_MATMUL_SIDE, _MATMUL_SIDE))
-    seconds = _best_seconds(lambda: float(tf.matmul(square, square)[0, 0]))
+    seconds = _best_seconds(lambda: tf.matmul(square, square))
     return {"seconds": seconds, "peak_mib": _peak_mib(), "gflops": 2e-9 * _MATMUL_SIDE**3 / seconds}
 
 
@@ -51,15 +71,25 @@ def _labelling(path: str, rooms: int, width: int) -> dict[str, float]:
     }
 
 
+def _batches(preset: str) -> dict[str, float]:
+    """Of the demo's rooms, through `tf.data`, with nothing to wait for."""
+    with files.scratch_folder() as folder:
+        batches = keras_data.crops("demo", "train", preset=preset, cache_dir=folder).take(_BATCHES)
+        seconds = _best_seconds(lambda: sum(1 for _ in batches))
+    return {"seconds": seconds / _BATCHES, "peak_mib": _peak_mib()}
+
+
 def measure(work: str, path: str, crops: int, width: int, source: str | None) -> dict[str, float]:
     if work == "matmul":
         return _matmul()
+    if work == "batch":
+        return _batches(path)
     if work == "label":
         return _labelling(path, crops, width)
     batch = inputs.read_batch(Path(source)) if source else inputs.generate_batch()
     with ops.use_backend("tensorflow" if path == "twins" else "native"):
         run = cases.prepare(work, path, batch, crops, width)
-        seconds = _best_seconds(lambda: (run(), tf.test.experimental.sync_devices()))
+        seconds = _best_seconds(run)
     result = {"seconds": seconds, "peak_mib": _peak_mib()}
     if work in ("forward", "step"):
         gflops = _matmul()["gflops"]
@@ -71,4 +101,4 @@ def measure(work: str, path: str, crops: int, width: int, source: str | None) ->
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(*json.loads(sys.argv[1]))))
+    print(json.dumps({**measure(*json.loads(sys.argv[1])), "device": _device()}))

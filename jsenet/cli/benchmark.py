@@ -1,6 +1,7 @@
 """Measure speed and memory on this machine.
 
-Each case runs in a process of its own. Open3D and PyTorch add cases if they are installed.
+Each case runs in a process of its own, on the first GPU if there is one. Open3D and PyTorch add
+cases if they are installed.
 
 Example: jsenet benchmark --only 'forward|step' --json speed.json
 """
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from jsenet.benchmark.inputs import read_batch
+from jsenet.benchmark.inputs import LAYER_OPS, read_batch
 from jsenet.cli import options
 from jsenet.report.tables import table
 from jsenet.utils import files
@@ -47,6 +48,8 @@ _CASES = [
     _Case("step", "native"),
     _Case("step", "native", 10),
     _Case("refine", "native", 4),
+    *(_Case(op, path, 4) for op in LAYER_OPS for path in ("native", "twins")),
+    *(_Case("batch", preset, 4) for preset in ("paper", "quick")),
     _Case("segmentation", "native"),
     _Case("segmentation", "Open3D-ML", needs=("open3d", "torch")),
     *(_Case("pyramid", path) for path in ("native", "twins", "cKDTree", "scikit-learn")),
@@ -106,6 +109,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     measured = progress(cases, "Measuring", "case")
     results = {case.name: _measure(case, values.width, source) for case in measured}
     rows = [_row(name, result) for name, result in results.items()]
+    for device in {result["device"] for result in results.values() if "device" in result}:
+        print(f"On {device}")
     print(table([["work/path/crops", "ms", "x dense time", "peak MiB"], *rows]))
     for name, result in results.items():
         if "passes" in result:

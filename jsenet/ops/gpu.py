@@ -49,7 +49,7 @@ def say_where_training_runs() -> None:
         _log.info("Training on %s", {0: "the CPU", 1: "the GPU"}.get(count, f"{count} GPUs"))
 
 
-def _cards() -> list[tuple[str, tuple[int, int]]]:
+def visible_cards() -> list[tuple[str, tuple[int, int]]]:
     """The name and the compute capability of each kind of GPU."""
     details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
     try:
@@ -76,7 +76,7 @@ def trusted_ops() -> frozenset[str]:
     """Those of the `OPS` that may run on the GPU. The check is remembered for these cards."""
     passed: set[str] = set()
     try:
-        cards = _cards()
+        cards = visible_cards()
         library = build.gpu_library_path([capability for _, capability in cards])
         driver = Path("/proc/driver/nvidia/version")
         key = files.fingerprint([cards, driver.exists() and driver.read_text()])

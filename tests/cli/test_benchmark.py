@@ -1,9 +1,11 @@
 import json
 
+import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from jsenet import ops
 from jsenet.benchmark import cases, inputs, peers
 from jsenet.benchmark.labelling import labelling
 from tests.support import SHARED, needs_shared, read_ply
@@ -30,6 +32,17 @@ def test_the_peers_build_the_same_pyramid(batch, peer):
     for name in ("neighbors", "pools", "upsamples"):
         for a, b in zip(getattr(ours, name), theirs[name], strict=True):
             assert np.mean(np.sort(a) == np.sort(b)) > 0.999  # They round ties in float64.
+
+
+@pytest.mark.parametrize("op", inputs.LAYER_OPS)
+def test_an_op_and_its_twin_do_the_same_work(batch, op):
+    results = []
+    for backend in "native", "tensorflow":
+        keras.utils.set_random_seed(0)
+        with ops.use_backend(backend):
+            results.append(cases.prepare(op, backend, batch, 1, 4)())
+    for ours, twin in zip(*results, strict=True):
+        assert_allclose(ours, twin, atol=1e-4 * np.abs(twin).max())
 
 
 def test_the_peer_finds_the_same_edges(batch):

@@ -86,7 +86,7 @@ def pretended_gpu(monkeypatch, tmp_path):
     library = tmp_path / "library.so"
     library.symlink_to(build.library_path())
     monkeypatch.setattr(gpu, "is_visible", lambda: True)
-    monkeypatch.setattr(gpu, "_cards", lambda: [("pretended", (9, 0))])
+    monkeypatch.setattr(gpu, "visible_cards", lambda: [("pretended", (9, 0))])
     monkeypatch.setattr(gpu, "trusted_ops", gpu.trusted_ops.__wrapped__)
     monkeypatch.setattr(build, "gpu_library_path", lambda capabilities: library)
     monkeypatch.setattr(tf, "load_op_library", lambda path: None)
