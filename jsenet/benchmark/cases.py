@@ -134,7 +134,7 @@ def layer_op(batch: Batch, width: int, path: str, op: str) -> Work:
         return _there_and_back(lambda x: ops.neighbor_max(x, levels.pools[0]), (rows, 2 * width))
     if op == "neighbor_mean":
         return _there_and_back(lambda x: ops.neighbor_mean(x, levels.mean_filter), (rows, 13))
-    geometry = *levels.within(0), draw_kernel_points(GRID_SIZE).astype(np.float32), GRID_SIZE
+    geometry: Any = *levels.within(0), draw_kernel_points(GRID_SIZE).astype("f4"), GRID_SIZE
     shapes = (rows, width // 2), (KERNEL_POINTS, width // 2, width // 2)
     return _there_and_back(lambda x, weights: ops.kpconv(x, weights, *geometry), *shapes)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from jsenet import ops
+from jsenet.ops.tracing import traced_after
 
 CELL_VOXELS = 4  # their width
 
@@ -15,6 +16,7 @@ class Cells(NamedTuple):
     counts: tf.Tensor  # (M,) int32: its grid points
 
 
+@traced_after(20)
 def cells_of(points: tf.Tensor, grid_size: float) -> tuple[Cells, tf.Tensor]:
     """The cells of grid `points` (N, 3), in x, y, z order, and (N,) the cell of each point."""
     coarse = ops.grid_subsample(points, tf.shape(points)[:1], CELL_VOXELS * grid_size)

@@ -14,6 +14,7 @@ from jsenet.data.cells import Cells
 from jsenet.data.height.columns import FAR, PRECISION, Found, above, below
 from jsenet.data.reflections import without_reflections
 from jsenet.data.shape import components, neighbors_of, shape_of
+from jsenet.ops.tracing import traced_after
 
 _STEEPEST = math.cos(math.radians(35))
 _STEP = 0.06  # Cells that lie further from each other's planes are on different surfaces.
@@ -119,6 +120,7 @@ def _levels(cells: tf.Tensor, floor: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     return tf.where(tf.reduce_min(distances, axis=1) < FAR, nearest, lowest)
 
 
+@traced_after(20)
 def floor_under(cells: Cells, size: float) -> tf.Tensor:
     """(M, 3) float32: for each of the cells of this `size`, the z of its floor, and no slopes.
 

@@ -14,6 +14,7 @@ from jsenet.data.cells import CELL_VOXELS, Cells, cells_of
 from jsenet.data.height.floor import floor_under
 from jsenet.data.reflections import without_reflections
 from jsenet.data.shape import Shape, shape_of
+from jsenet.ops.tracing import traced_after
 
 ROOM_SCORE = 14.0  # Real rooms reach it, even empty ones.
 
@@ -145,6 +146,7 @@ def _scores(cells: Cells, shape: Shape, rotations: tf.Tensor) -> tf.Tensor:
     return tf.where(walls > 0.005, scores, 0.0)
 
 
+@traced_after(10)
 def directions(points: tf.Tensor) -> Directions:
     """For `points` (N, 3) float32 around the origin."""
     cells = _middle_cells(points)

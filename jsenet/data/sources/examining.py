@@ -69,7 +69,9 @@ def examine(source: FileSource, is_landscape: bool, advice: str | None = GIVE_UN
     if not is_placed and not up.is_on_a_map(sample.middle):
         found = up.candidates(tf.constant(sample.points), is_landscape)
     if doubts_units:
-        upright, count = sample.points @ up.best(found).numpy(), max(file.count, len(sample.points))
+        # After `@`, NumPy's threads would spin on cores that the network needs.
+        upright = np.einsum("ni,ij->nj", sample.points, up.best(found))
+        count = max(file.count, len(sample.points))
         is_airborne = is_landscape and source.has_returns  # A village can look like furniture.
         if not is_airborne and (unit := scale.unit_of_rooms(sample.points, is_landscape)):
             raise InputError(f"{file.path}: it looks like rooms in {unit}, not metres. {advice}")

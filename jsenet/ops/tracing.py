@@ -1,0 +1,42 @@
+"""Runs a function of tensors as a graph, once that has become worth its tracing."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import tensorflow as tf
+
+from jsenet.ops import dispatch
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def traced_after(calls: int) -> Callable[[F], F]:
+    """The first `calls` run eagerly. Tensors may then differ in their first axis alone.
+
+    Inside another graph, the function is simply part of that.
+    """
+
+    def decorate(function: F) -> F:
+        counter = itertools.count()
+
+        @functools.cache
+        def graph(backend: str, specs: tuple[Any, ...]) -> Callable[..., Any]:
+            return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+        @functools.wraps(function)
+        def run(*arguments: Any) -> Any:
+            if tf.inside_function() or next(counter) < calls:
+                return function(*arguments)
+            with dispatch.on_cpu():
+                specs = tf.nest.map_structure(_spec_of, arguments)
+                return graph(dispatch.backend(), specs)(*arguments)
+
+        return cast(F, run)
+
+    return decorate
+
+
+def _spec_of(value: Any) -> Any:
+    return tf.TensorSpec((None, *value.shape[1:]), value.dtype) if tf.is_tensor(value) else value
