@@ -5,12 +5,14 @@ import functools
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, TypeVar
 
+from jsenet.data.scene import Scene
 from jsenet.data.sources.file import FileSource
 from jsenet.data.sources.kind import is_landscape
 from jsenet.inference.borders import Borders
@@ -27,8 +29,12 @@ from jsenet.utils import files
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
 from jsenet.utils.shards import Shard
+from jsenet.utils.threads import mapped
 
 _log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_SMALL_BYTES = 32 * 2**20
 
 
 class Outcome(NamedTuple):
@@ -37,6 +43,19 @@ class Outcome(NamedTuple):
     points: int = 0
     error: InputError | OSError | None = None
     model: Path | None = None  # the `folder` of the one that labelled it
+
+
+class _Started(NamedTuple):
+    """A job whose file is in tiles."""
+
+    job: Job
+    model: Model
+    source: FileSource
+    scene: Scene
+    has_borders: bool  # that its neighbours have lent it
+    paths: dict[int, Path]  # those of the options' that are still to write, by their number
+    key: str  # of the input, the model and the options
+    tiles: ExitStack  # It removes them.
 
 
 @dataclass(frozen=True)
@@ -51,7 +70,7 @@ class Labeller:
     up: str | None
     overwrite: bool
 
-    def label(self, batch: Batch, shard: Shard) -> Iterator[Outcome]:
+    def label(self, batch: Batch, shard: Shard) -> Generator[Outcome, None, None]:
         check_votes(self.votes, self.windows)
         self.options.check_paths(job.output for job in batch.jobs)
         for model in self.models:
@@ -75,23 +94,16 @@ class Labeller:
                     stack.enter_context(files.scratch_folder()),
                 )
 
-            for job in jobs:
-                yield self._attempt(job, batch.into_folder, borders_for)
+            scratch = stack.enter_context(files.scratch_folder())
 
-    def _attempt(
-        self, job: Job, may_be_done: bool, borders_for: Callable[[Model], Borders]
-    ) -> Outcome:
-        try:
-            open_file = functools.cache(lambda: open_points(job.input))
-            model = self.models[0] if len(self.models) == 1 else self._suiting(open_file())
-            return self._label(job, open_file, model, may_be_done, borders_for(model))
-        except (InputError, OSError) as error:
-            if isinstance(error, OSError) and not error.filename:
-                error.filename = job.output
-            return Outcome(job, [], error=error)
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            return Outcome(job, [], error=InputError(f"{job.input}: not labelled ({cause})"))
+            def start(job: Job) -> Outcome | _Started:
+                return _guarded(job, self._start, job, batch.into_folder, borders_for, scratch)
+
+            # A small file leaves a core idle, on which the next one is tiled meanwhile.
+            is_ahead = len(jobs) > 1 and all(_is_small(job.input) for job in batch.jobs)
+            begun = mapped(start, jobs, threads=1) if is_ahead else (start(job) for job in jobs)
+            for one in stack.enter_context(closing(begun)):
+                yield one if isinstance(one, Outcome) else _guarded(one.job, self._finish, one)
 
     def _suiting(self, file: PointFile) -> Model:
         wanted = is_landscape(FileSource(file, units=self.units, up=self.up))
@@ -100,14 +112,12 @@ class Labeller:
     def _possible_paths(self, job: Job) -> set[Path]:
         return {path for m in self.models for path in self.options.paths(job.output, m.classes)}
 
-    def _label(
-        self,
-        job: Job,
-        open_file: Callable[[], PointFile],
-        model: Model,
-        may_be_done: bool,
-        borders: Borders,
-    ) -> Outcome:
+    def _start(
+        self, job: Job, may_be_done: bool, borders_for: Callable[[Model], Borders], scratch: Path
+    ) -> Outcome | _Started:
+        """Tiles a file, unless it was done before."""
+        open_file = functools.cache(lambda: open_points(job.input))
+        model = self.models[0] if len(self.models) == 1 else self._suiting(open_file())
         votes = model.choose_votes(self.votes, self.windows)
         settings = [dataclasses.asdict(self.options), votes, self.units, self.up]
         key = files.fingerprint([model.fingerprint, settings], [job.input])
@@ -123,19 +133,44 @@ class Labeller:
         self.options.check_file(source.file, model)
         source = model.upright(source)
         own = model.scan_of(source)
-        scan = borders.add_to(own, source)
-        with model.voting(scan, votes) as (scene, results):
+        scan = borders_for(model).add_to(own, source)
+        missing = {number: path for number, path in enumerate(paths) if path not in existing}
+        with ExitStack() as stack:
+            scene = model.scene_of(scan, Path(stack.enter_context(TemporaryDirectory(dir=scratch))))
+            return _Started(
+                job, model, source, scene, scan is not own, missing, key, stack.pop_all()
+            )
+
+    def _finish(self, started: _Started) -> Outcome:
+        job, model, source, scene, has_borders, paths, key, tiles = started
+        with tiles, model.votes_on(scene, model.choose_votes(self.votes, self.windows)) as results:
             if is_for_lines(job.output):
-                lines = model.lines_of(source, scene, results, is_clipped=scan is not own)
+                lines = model.lines_of(source, scene, results, is_clipped=has_borders)
                 names, metadata = model.classes.names, dataclasses.replace(source.metadata, job=key)
                 colors = dict(zip(names, class_colors(len(names)).tolist(), strict=True))
                 write_lines(job.output, lines, colors, metadata)
-                return Outcome(job, paths, source.file.count, model=model.folder)
+                return Outcome(job, [job.output], source.file.count, model=model.folder)
             labelled = LabelledFile(source, model, Nearest(scene), results, self.options)
-            written = labelled.write({k: p for k, p in enumerate(paths) if p not in existing}, key)
-        for path in set(paths) - set(written) if self.overwrite else ():
+            written = labelled.write(paths, key)
+        for path in set(paths.values()) - set(written) if self.overwrite else ():
             path.unlink(missing_ok=True)  # The class has no points now.
         return Outcome(job, written, source.file.count, model=model.folder)
+
+
+def _is_small(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= _SMALL_BYTES
+
+
+def _guarded(job: Job, step: Callable[..., T], *arguments: Any) -> T | Outcome:
+    try:
+        return step(*arguments)
+    except (InputError, OSError) as error:
+        if isinstance(error, OSError) and not error.filename:
+            error.filename = job.output
+        return Outcome(job, [], error=error)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        return Outcome(job, [], error=InputError(f"{job.input}: not labelled ({cause})"))
 
 
 def _is_output_of(path: Path, source: Path, key: str) -> bool:
@@ -186,14 +221,15 @@ def label(
     models = [as_model(model)] if model else list(map(load_shipped, shipped.NAMES))
     labeller = Labeller(models, OutputOptions(**options), votes, windows, units, up, overwrite)
     outcomes = []
-    for outcome in labeller.label(batch, Shard.parse(shard)):
-        outcomes.append(outcome)
-        if outcome.error and len(batch.jobs) == 1:
-            raise outcome.error
-        if on_outcome:
-            on_outcome(outcome)
-        elif outcome.error:
-            _log.warning("%s", outcome.error)
+    with closing(labeller.label(batch, Shard.parse(shard))) as each:
+        for outcome in each:
+            outcomes.append(outcome)
+            if outcome.error and len(batch.jobs) == 1:
+                raise outcome.error
+            if on_outcome:
+                on_outcome(outcome)
+            elif outcome.error:
+                _log.warning("%s", outcome.error)
     if failed := sum(bool(outcome.error) for outcome in outcomes):
         raise InputError(f"{failed} of {len(outcomes)} files could not be labelled")
     return [path for outcome in outcomes for path in outcome.written]

@@ -289,17 +289,28 @@ class Model:
         _log.info("%s: %s", file.path, summary(source))
         return source.scan(self.config.grid_size)
 
+    def scene_of(self, scan: Scan, folder: Path) -> Scene:
+        """Tiles a scan in a temporary folder."""
+        (scene,) = prepare([scan], TileSettings.of(self.config, len(self.classes)), folder)
+        require_as_trained([scene], self.config.extra_features, self.feature_scales)
+        return scene
+
+    @contextmanager
+    def votes_on(self, scene: Scene, votes: int | None) -> Iterator[Votes]:
+        """Labels a scene that `scene_of` has made. The results last for the block."""
+        cover = cover_of(scene, self.config, windows=not votes)
+        plans = cover.cover(votes or 1)
+        bar = delayed_progress(None, "Labelling", total=len(plans))
+        with bar, vote(self._forward, cover, plans, bar, scene.folder) as results:
+            bar.close()
+            yield results
+
     @contextmanager
     def voting(self, scan: Scan, votes: int | None) -> Iterator[tuple[Scene, Votes]]:
-        """Tiles a scan in a temporary folder and labels it. The results last for the block."""
+        """Both in one."""
         with files.scratch_folder() as folder:
-            (scene,) = prepare([scan], TileSettings.of(self.config, len(self.classes)), folder)
-            require_as_trained([scene], self.config.extra_features, self.feature_scales)
-            cover = cover_of(scene, self.config, windows=not votes)
-            plans = cover.cover(votes or 1)
-            bar = delayed_progress(None, "Labelling", total=len(plans))
-            with bar, vote(self._forward, cover, plans, bar, folder) as results:
-                bar.close()
+            scene = self.scene_of(scan, folder)
+            with self.votes_on(scene, votes) as results:
                 yield scene, results
 
 

@@ -3,7 +3,7 @@
 import contextvars
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -13,7 +13,9 @@ U = TypeVar("U")
 CORES = min(os.cpu_count() or 1, 4)  # More would wait for Python's lock, and each holds memory.
 
 
-def mapped(function: Callable[[T], U], items: Iterable[T], threads: int = CORES) -> Iterator[U]:
+def mapped(
+    function: Callable[[T], U], items: Iterable[T], threads: int = CORES
+) -> Generator[U, None, None]:
     """As `map`, with so many items under way ahead of the one that is used."""
     pending: deque[Future[U]] = deque()
     with ThreadPoolExecutor(threads) as pool:

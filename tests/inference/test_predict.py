@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import laspy
 import numpy as np
@@ -14,6 +15,7 @@ from jsenet.inference import model as model_module
 from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors
 from jsenet.runs.loading import read_model
+from jsenet.utils import files
 from tests.io.support import write_las
 from tests.support import ROOM_IDS, read_ply, rgb, write_ply, xyz
 
@@ -228,6 +230,23 @@ def test_a_batch_is_finished_and_nothing_else_is_replaced(predict, cli, model, t
     assert names.items() <= model.classes.by_id().items()
     cli("view", b, "--output", tmp_path / "page.html")
     assert f'"name": "{next(iter(names.values()))}"' in (tmp_path / "page.html").read_text()
+
+
+def test_files_that_are_tiled_ahead_get_the_same_labels_and_leave_no_tiles(
+    model, scan, expected, tmp_path, monkeypatch
+):
+    def interrupt(outcome):
+        if outcome.job.input == inputs[1]:
+            raise KeyboardInterrupt
+
+    inputs = [Path(shutil.copy(scan, tmp_path / f"{name}.ply")) for name in "abcd"]
+    monkeypatch.setattr(files, "default_cache_dir", lambda: tmp_path / "cache")
+    with pytest.raises(KeyboardInterrupt):
+        jsenet.label(model, inputs, tmp_path / "out", on_outcome=interrupt)
+
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.ply", "b.ply"]
+    assert_array_equal(read_ply(tmp_path / "out" / "b.ply")["label"], expected.labels)
+    assert not list((tmp_path / "cache").rglob("*.h5"))
 
 
 def test_even_a_fault_of_ours_is_one_line_in_a_batch(predict, tmp_path, monkeypatch):
