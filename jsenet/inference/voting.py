@@ -94,6 +94,8 @@ def vote(
     def read(number: int) -> Fields:
         return cropper.batch(passes[number], generator(cropper.config.seed, Purpose.VOTING, number))
 
+    if len(grid) > _LARGE_PASS:  # Tiling it has left much behind, in the heaps of other threads.
+        memory.release_freed_memory()
     if ops.backend() == "native":  # The twins' large tensors would pile up.
         memory.keep_freed_memory()
     folder.mkdir(parents=True, exist_ok=True)
