@@ -124,7 +124,7 @@ class Labeller:
         paths = self.options.paths(job.output, model.classes)
         existing = [path for path in paths if path.exists() and not self.overwrite]
         for path in existing:
-            if not (may_be_done and _is_output_of(path, job.input, key)):
+            if not (may_be_done and _is_output_of(path, key)):
                 raise InputError(f"{path}: it exists; give --overwrite to replace it")
         if existing == paths:
             return Outcome(job, [])
@@ -152,6 +152,8 @@ class Labeller:
                 return Outcome(job, [job.output], source.file.count, model=model.folder)
             labelled = LabelledFile(source, model, Nearest(scene), results, self.options)
             written = labelled.write(paths, key)
+        for path in written if job.output.suffix.lower() == ".csv" else ():
+            files.write_text(_receipt(path, key), "")
         for path in set(paths.values()) - set(written) if self.overwrite else ():
             path.unlink(missing_ok=True)  # The class has no points now.
         return Outcome(job, written, source.file.count, model=model.folder)
@@ -173,17 +175,18 @@ def _guarded(job: Job, step: Callable[..., T], *arguments: Any) -> T | Outcome:
         return Outcome(job, [], error=InputError(f"{job.input}: not labelled ({cause})"))
 
 
-def _is_output_of(path: Path, source: Path, key: str) -> bool:
+def _receipt(path: Path, key: str) -> Path:
+    """CSV has no room for the key. So an empty file in the cache says that it has been written."""
+    return files.default_cache_dir() / "facts" / f"{files.fingerprint(key, [path])}.written"
+
+
+def _is_output_of(path: Path, key: str) -> bool:
     try:
         if is_for_lines(path):
             return is_of_job(path, key)
-        if path.suffix.lower() != ".csv":
-            return open_points(path).metadata.job == key
-        # CSV has no room for the key.
-        with path.open("rb") as stream:
-            columns = stream.readline(2**20).strip().split(b",")
-        is_newer = path.stat().st_mtime_ns >= source.stat().st_mtime_ns
-        return is_newer and (b"label_name" in columns or b"edge_label" in columns)
+        if path.suffix.lower() == ".csv":
+            return _receipt(path, key).exists()
+        return open_points(path).metadata.job == key
     except InputError:
         return False
 

@@ -220,10 +220,7 @@ def test_a_batch_is_finished_and_nothing_else_is_replaced(predict, cli, model, t
     assert (a.stat().st_mtime_ns, b.read_text()) == (done, "mine")
     assert sorted(a.parent.iterdir()) == [a, b, c]
     assert "--overwrite" in predict(tmp_path / "in" / "a.ply", "--output", a, status=1).err
-    if suffix != "csv":
-        assert (
-            "--overwrite" in predict(tmp_path / "in" / "a.ply", *options, "--paint", status=1).err
-        )
+    assert "--overwrite" in predict(tmp_path / "in" / "a.ply", *options, "--paint", status=1).err
     predict(tmp_path / "in" / "b.ply", *options, "--overwrite")
     names = open_points(b).metadata.classes
     assert names
