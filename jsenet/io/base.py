@@ -137,7 +137,7 @@ class PointFile:
         records, triangles = self.read(0, self.count), self.triangles()
         colors = self.colors(records)
         corners = self.positions(records)[triangles]
-        return [Patch(corners, None if colors is None else colors[triangles])]
+        return [Patch(corners, None if colors is None else colors[triangles], rows=triangles)]
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class Reader(PointFile):
             has_numbers = find(self._faces.dtype, ["texnumber"])
             numbers = self._faces["texnumber"][faces] if has_numbers else np.zeros(len(faces))
             return [
-                Patch(plain.corners[chosen], coordinates[chosen], texture)
+                plain._replace(paint=coordinates, texture=texture).only(chosen)
                 for number, texture in enumerate(textures)
                 if (chosen := numbers.clip(0, len(textures) - 1) == number).any()
             ]

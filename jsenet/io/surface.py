@@ -14,12 +14,19 @@ from jsenet.utils.errors import parsing
 _log = logging.getLogger(__name__)
 
 
+class Samples(NamedTuple):
+    points: np.ndarray  # (N, 3) float64
+    colors: np.ndarray  # (N, 3) uint8
+    rows: np.ndarray | None  # (N,): the vertex at the nearest corner, if the patch has `rows`
+
+
 class Patch(NamedTuple):
     """Triangles that share a way of being coloured."""
 
     corners: np.ndarray  # (F, 3, 3) float64, in the file's units
     paint: np.ndarray | None  # at the corners: (F, 3, 3) colours, or (F, 3, 2) texture coordinates
     texture: np.ndarray | None = None  # (H, W, 3) uint8, with the top row first
+    rows: np.ndarray | None = None  # (F, 3): the corners' vertices, if those can have fields
 
     @property
     def has_color(self) -> bool:
@@ -46,12 +53,20 @@ class Patch(NamedTuple):
         rows, columns = ((1 - v) * height).astype(int), (u * width).astype(int)
         return self.texture[rows.clip(0, height - 1), columns.clip(0, width - 1)]
 
-    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Points (count, 3) that are spread over the faces by area, and their colours."""
+    def only(self, faces: np.ndarray) -> "Patch":
+        paint, rows = (None if v is None else v[faces] for v in (self.paint, self.rows))
+        return Patch(self.corners[faces], paint, self.texture, rows)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Samples:
+        """Points that are spread over the faces by area."""
         ends = self.areas().cumsum()
         faces = ends.searchsorted((np.arange(count) + rng.random()) / count * ends[-1], "right")
         weights = rng.dirichlet(np.ones(3), count)
-        return np.einsum("nc,ncv->nv", weights, self.corners[faces]), self.colors(faces, weights)
+        return Samples(
+            np.einsum("nc,ncv->nv", weights, self.corners[faces]),
+            self.colors(faces, weights),
+            None if self.rows is None else self.rows[faces, weights.argmax(axis=1)],
+        )
 
 
 def read_texture(path: Path) -> np.ndarray | None:

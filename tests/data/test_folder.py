@@ -3,7 +3,9 @@ from dataclasses import replace
 import laspy
 import numpy as np
 import pytest
+import trimesh
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 from jsenet import InputError
 from jsenet.data.prepare import TileSettings, prepare
@@ -151,3 +153,37 @@ def test_a_withheld_point_brings_no_class_and_units_can_be_given(tmp_path):
     data, cloud = read_first(tmp_path)
     assert data.classes.ids == (2, 65)
     assert cloud.points[:, 0] == pytest.approx([0, 0.03, np.nan, 0.09], nan_ok=True)
+
+
+def test_a_coarse_mesh_is_learnt_from_its_faces(tmp_path):
+    """Each face has vertices of its own, which lie where its neighbours' do."""
+    box = trimesh.creation.box(bounds=[(0, 0, 0), (3, 2, 2.5)])
+    ids = np.repeat(1 + np.abs(box.face_normals).argmax(axis=1), 3).astype("u1")
+    mesh = trimesh.Trimesh(
+        box.triangles.reshape(-1, 3), np.arange(36).reshape(-1, 3), process=False
+    )
+    mesh.vertex_attributes["label"] = ids
+    (tmp_path / "train").mkdir()
+    mesh.export(tmp_path / "train" / "a.ply")
+
+    data, cloud = read_first(tmp_path)
+
+    data.check(Config())
+    assert_array_equal(cloud.points[:36], mesh.vertices)
+    assert len(cloud.points) == pytest.approx(box.area / 0.02**2, rel=0.01)
+    to_faces = np.minimum(cloud.points, box.extents - cloud.points)
+    assert_array_equal(cloud.labels[36:], to_faces[36:].argmin(axis=1))
+
+
+def test_a_click_in_the_middle_of_a_textured_face_finds_its_colour(tmp_path):
+    image = Image.fromarray(np.array([[[255, 0, 0], [0, 0, 255]]], "u1").repeat(8, 0).repeat(8, 1))
+    corners = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
+    visual = trimesh.visual.TextureVisuals(corners[:, :2], image=image)
+    trimesh.Trimesh(2 * corners, [(0, 1, 2), (0, 2, 3)], visual=visual).export(tmp_path / "a.glb")
+    (tmp_path / "a.clicks.csv").write_text("0.5,1,0,red\n1.5,1,0,blue\n")
+
+    data = open_dataset(str(tmp_path / "a.glb"), None, tmp_path / ".cache")
+    cloud = data.scans("train", Config())[0].parts[0]()
+
+    for name, color in ("red", [255, 0, 0]), ("blue", [0, 0, 255]):
+        assert_array_equal(cloud.colors[cloud.labels == data.classes.names.index(name)], [color])

@@ -36,7 +36,7 @@ def sample_of(source: FileSource) -> Sample:
     if sum(areas):
         rng = np.random.default_rng(0)
         pieces = [
-            patch.sample(math.ceil(_MESH_SAMPLES * area / sum(areas)), rng)
+            patch.sample(math.ceil(_MESH_SAMPLES * area / sum(areas)), rng)[:2]
             for patch, area in zip(source.patches, areas, strict=True)
             if area
         ]

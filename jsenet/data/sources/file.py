@@ -112,7 +112,9 @@ class FileSource:
             for name in extra_fields(file, self.features)
         ]
         fields = {"extras": np.stack(columns, 1, dtype=np.float32)} if columns else {}
-        return Cloud(points, file.colors(records), None, fields=fields)
+        if (colors := file.colors(records)) is None and self.has_color:
+            colors = colors_near(points, self.patches)
+        return Cloud(points, colors, None, fields=fields)
 
     @functools.cached_property
     def first_points(self) -> np.ndarray:
@@ -190,8 +192,6 @@ class FileSource:
         records = self.file.read(begin, end)
         cloud = self.cloud(records)
         cloud.points[self.file.noise(records, self.class_codes)] = np.nan
-        if cloud.colors is None and self.has_color:
-            return cloud._replace(colors=colors_near(cloud.points, self.patches))
         return cloud
 
     def _samplers(self, grid_size: float) -> list[Callable[[], Cloud]]:
@@ -211,7 +211,7 @@ class FileSource:
 
     def _samples(self, patch: Patch, count: int, seed: int) -> Cloud:
         """Each has the extra features of the nearest vertex."""
-        points, colors = patch.sample(count, np.random.default_rng(seed))
+        points, colors, _ = patch.sample(count, np.random.default_rng(seed))
         fields = {}
         if self.features:
             vertices = self.cloud(self.file.read(0, self.file.count))

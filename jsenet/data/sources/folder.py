@@ -19,8 +19,9 @@ from jsenet.data.normal_form.rooms import Directions
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
 from jsenet.data.sources.description import Description, clicked_id, grouped, with_clicked
 from jsenet.data.sources.examining import examine, sample_of
+from jsenet.data.sources.faces import with_faces_filled
 from jsenet.data.sources.file import FileSource, extra_fields
-from jsenet.data.sources.labels import LABEL_FIELDS, Labels, clicked_rows, find_labels
+from jsenet.data.sources.labels import LABEL_FIELDS, clicked_rows, find_labels
 from jsenet.data.survey import Density
 from jsenet.io import crs, open_points, point_files_in
 from jsenet.io.clicks import Clicks, find_clicks, is_clicks, read_clicks
@@ -191,29 +192,31 @@ class Folder(Dataset):
         source.refuse_degrees()
         return source
 
-    def _open(self, source: FileSource, split: str) -> tuple[Cloud, Labels | None]:
+    def _open(self, source: FileSource, split: str) -> tuple[Cloud, str | None]:
+        """Its points, with the file's own ids as their `labels`, and the field that has those."""
         description, file = self.description, source.file
         records = file.read(0, file.count)
         has_clicks = file.path in self._clicks
-        if has_clicks and not description.label_field:  # Any field may hold a prediction.
-            return source.cloud(records), None
-        required = split != "test" and not has_clicks
-        labels = find_labels(file, records, description.label_field, description.classes, required)
-        return source.cloud(records), labels
+        labels, named = None, description.label_field
+        if named or not has_clicks:  # Beside clicks, any field may hold a prediction.
+            required = split != "test" and not has_clicks
+            labels = find_labels(file, records, named, description.classes, required)
+        cloud = source.cloud(records)._replace(labels=labels.ids if labels else None)
+        return with_faces_filled(cloud, source), labels.field if labels else None
 
     def _survey(self, path: Path, split: str) -> dict[str, Any]:
         source = self._source(path, [LATER_RETURN])
-        cloud, labels = self._open(source, split)
+        cloud, label_field = self._open(source, split)
         density, has_returns = Density.of(cloud.points), np.isfinite(cloud.fields["extras"]).any()
         directions = examine(source, density.is_landscape(has_returns), _GIVE_UNITS).directions
-        ids = np.unique(labels.ids[labels.ids >= 0]).tolist() if labels else []
+        ids = np.zeros(0, int) if cloud.labels is None else cloud.labels[cloud.labels >= 0]
         return {
             "density": density,
             "has_color": cloud.colors is not None,
             "has_returns": bool(has_returns),
-            "label_field": labels and labels.field,
-            "ids": ids[: MOST_CLASSES + 1],
-            "labelled": int(np.sum(labels.ids >= 0)) if labels else 0,
+            "label_field": label_field,
+            "ids": np.unique(ids)[: MOST_CLASSES + 1].tolist(),
+            "labelled": len(ids),
             "frame": source.frame.tolist(),
             **{name: values.numpy().tolist() for name, values in directions._asdict().items()},
         }
@@ -249,10 +252,10 @@ class Folder(Dataset):
 
     def _read(self, path: Path, split: str, features: Sequence[str], rotation: np.ndarray) -> Cloud:
         source = self._source(path, features).turned(rotation)
-        (cloud, labels), clicks = self._open(source, split), self._clicks.get(path)
-        if labels is None and clicks is None:
+        cloud, clicks = self._open(source, split)[0], self._clicks.get(path)
+        if cloud.labels is None and clicks is None:
             return cloud
-        ids = labels.ids if labels else np.full(len(cloud.points), UNLABELLED)
+        ids = np.full(len(cloud.points), UNLABELLED) if cloud.labels is None else cloud.labels
         if clicks:
             named = [clicked_id(name, self._names) for name in clicks.names]
             ids[clicked_rows(clicks, source, cloud.points)] = named
