@@ -63,24 +63,23 @@ def train(
         settings: any of docs/settings.md, such as `max_minutes=20`. They overrule both.
     """
     folder, given = optional_path(run_dir), Given.of(preset, config, settings)
-    previous = ModelRecord.of(Run(folder)) if folder and Run(folder).exists() else None
-    data = (previous.open_dataset if previous else open_dataset)(dataset, data_dir, cache_dir)
-    run = Run(folder or RUNS_FOLDER / f"{Path(data.name).name}-{datetime.now():%Y%m%d-%H%M%S}")
-    if previous and run.has_begun():
-        chosen = resuming.continued(run, previous, data, given, init_from)
-        start = previous.init_from
-    else:
-        chosen, start = starting.choose_start(data, given, previous, init_from)
-        data.check(chosen)
-        if start and not data.has_own_ids:
-            starting.record_of(start).lend_classes(data)
-    if not previous:
-        require_unused(run.folder)
-
     cluster = Cluster()
     if cluster.size > 1 and not folder:
         raise InputError("several workers need a --run_dir that they all can read")
-    with cluster.joined():
+    with cluster.joined():  # It comes first, since looking at the data runs TensorFlow.
+        previous = ModelRecord.of(Run(folder)) if folder and Run(folder).exists() else None
+        data = (previous.open_dataset if previous else open_dataset)(dataset, data_dir, cache_dir)
+        run = Run(folder or RUNS_FOLDER / f"{Path(data.name).name}-{datetime.now():%Y%m%d-%H%M%S}")
+        if previous and run.has_begun():
+            chosen = resuming.continued(run, previous, data, given, init_from)
+            start = previous.init_from
+        else:
+            chosen, start = starting.choose_start(data, given, previous, init_from)
+            data.check(chosen)
+            if start and not data.has_own_ids:
+                starting.record_of(start).lend_classes(data)
+        if not previous:
+            require_unused(run.folder)
         return _train(run, previous, data, chosen, start, cluster)
 
 

@@ -45,7 +45,8 @@ def free_address():
 def start(rooms, cache_dir):
     def start_(run, cpus=1, killed_at=0, task=None):
         output = run.with_name(f"{run.name}_{task['task']['index'] if task else ''}.npz")
-        train = ["train", "--dataset", rooms, "--cache_dir", cache_dir, "--run_dir", run, *PLAIN]
+        cache = run.with_name("cache") if task else cache_dir  # Workers start from nothing.
+        train = ["train", "--dataset", rooms, "--cache_dir", cache, "--run_dir", run, *PLAIN]
         command = [
             sys.executable,
             *map(str, ["-m", "tests.training.worker", cpus, output, killed_at, *train]),
