@@ -8,8 +8,8 @@ from jsenet.simulation.furnishing import furnish
 from jsenet.simulation.room import Place, Room
 from jsenet.simulation.scenery import Scenery
 
-_OFFICE_KINDS = {"office": 0.68, "meeting": 0.14, "store": 0.06, "living": 0.12}
-_HOME_KINDS = {"living": 0.55, "bedroom": 0.25, "kitchen": 0.2}
+_OFFICE_KINDS = {"office": 0.64, "meeting": 0.13, "store": 0.05, "lounge": 0.18}
+_HOME_KINDS = {"living": 0.42, "lounge": 0.13, "bedroom": 0.25, "kitchen": 0.2}
 _SPOTS_PER_ROOM = 40
 
 
@@ -46,14 +46,17 @@ def generate_building(rng: np.random.Generator) -> Building:
     spaces, doors, left = [], [], 0.0
     for _ in range(1 if hall > 1 else rng.integers(1, 4)):
         room = Room(s, np.array([hall * s.between(2.4, 4.5), depth, height]), thickness, is_home)
+        kind = str(rng.choice(list(kinds), p=list(kinds.values())))
         with s.at(left):
             if door := room.add_door(0):
                 doors.append((np.add(door.x, left), door.z))
-            if s.chance(0.75):
+            if s.chance(0.45 if kind == "lounge" else 0.08):
+                room.add_glazing(2)
+            elif s.chance(0.78):
                 room.add_windows(2)
             if s.chance(0.5 if is_home else 0.2):
                 room.add_door(2)
-            spaces.append(_finish(room, str(rng.choice(list(kinds), p=list(kinds.values())))))
+            spaces.append(_finish(room, kind))
         left += room.size[0] + thickness
 
     size = np.array([left - thickness, s.between(1.1, 2.6), max(2.25, height - s.between(0, 0.5))])
@@ -61,6 +64,8 @@ def generate_building(rng: np.random.Generator) -> Building:
     with s.at(y=-thickness - size[1]):
         for x, z in doors:
             corridor.add_opening(Place(2, (size[0] - x[1], size[0] - x[0]), (0, 0.3), z))
+        if s.chance(0.2):
+            corridor.add_glazing(0)
         for side in 0, 0, 1, 3:
             if s.chance(0.5):
                 corridor.add_door(side)

@@ -65,6 +65,23 @@ def window(s: Scenery, x: Span, z: Span, thickness: float, reveal: Material) -> 
     s.lamp(middle_of(x), 0.5, middle_of(z), is_daylight=True)
 
 
+def glazing(s: Scenery, x: Span, z: Span, thickness: float) -> None:
+    """Panes between deep posts. Scanners see little of the glass."""
+    frame = s.material("window", "white", "metal", "metal", "black", "view", "wood")
+    y, width = (-thickness, s.between(0, 0.08)), s.between(0.05, 0.14)
+    _frame(s, frame, x, y, z, width)
+    for post in np.linspace(*x, round(np.ptp(x) / s.between(0.8, 1.8)) + 1):
+        s.box(frame, around(width, post), y, z)
+    for rail in s.between(0.55, 1.1), s.between(1.9, 2.1):
+        if s.chance(0.7):
+            s.box(frame, x, y, around(width, rail))
+    glass = s.material("window", "view", "view", "white", "print")
+    glass = glass._replace(glows=True, returns=s.rng.choice([1, 0.7, 0.4, 0.2, 0.05]))
+    s.box(glass, x, around(0.01, -s.between(0.04, thickness)), z)
+    for middle in np.linspace(*x, 5)[1::2]:
+        s.lamp(middle, 0.5, middle_of(z), is_daylight=True)
+
+
 def curtain(s: Scenery, x: Span, z: Span) -> None:
     cloth = s.material("clutter", "cloth", "white", "print")
     for fold in np.arange(*x, 0.09):

@@ -50,13 +50,23 @@ def _table_with_chairs(room: Room, share: float) -> None:
                         furniture.chair(s, style)
 
 
-def _chairs(room: Room) -> None:
+def _row_of_chairs(room: Room, pitch: float, armchair_width: float = 0) -> None:
     s, count, style = room.s, room.s.rng.integers(1, 4), _style(room)
-    gap, pitch = _gap(room, 0.8, 0.3) if s.chance(0.35) else 0.02, s.between(0.7, 1.25)
-    for _ in room.places(pitch * count, 0.8, (0, 1.05), gap):
+    gap = _gap(room, 0.9, 0.3) if s.chance(0.35) else 0.02
+    disorder = s.between(0, 0.2) if armchair_width and count > 1 else 0.15 + gap
+    for _ in room.places(pitch * count, 0.9, (0, 1.05), gap):
         for number in range(count):
-            with s.at(pitch * (number - (count - 1) / 2), 0.4, turn=s.rng.normal(0, 0.15 + gap)):
-                furniture.chair(s, style, may_be_armchair=pitch > 0.9)
+            with s.at(pitch * (number - (count - 1) / 2), 0.42, turn=s.rng.normal(0, disorder)):
+                furniture.chair(s, style, armchair_width)
+
+
+def _chairs(room: Room) -> None:
+    _row_of_chairs(room, room.s.between(0.6, 1.1))
+
+
+def _armchairs(room: Room) -> None:
+    width = room.s.between(0.6, 0.98)
+    _row_of_chairs(room, width + 0.03 + room.s.rng.exponential(0.15), width)
 
 
 def _side_table(room: Room) -> None:
@@ -68,7 +78,7 @@ def _side_table(room: Room) -> None:
 
 def _sofa(room: Room) -> None:
     s = room.s
-    width, depth, has_table = s.between(1.15, 2.6), s.between(0.75, 1.0), s.chance(0.5)
+    width, depth, has_table = s.between(1.3, 2.6), s.between(0.75, 1.0), s.chance(0.5)
     gap = _gap(room, 2, 0.5) if s.chance(0.4) else 0.05
     for _ in room.places(width, depth + 0.95 * has_table, (0, 1.05), gap):
         furniture.sofa(s, width, depth)
@@ -140,7 +150,8 @@ KINDS: dict[str, list[tuple[_Piece, float]]] = {
         (_bookcase, 2.6),
         (_sofa, 0.2),
         (lambda room: _table_with_chairs(room, 0.2), 0.3),
-        (_chairs, 0.8),
+        (_chairs, 0.7),
+        (_armchairs, 0.15),
         (_cabinet, 0.3),
     ],
     "meeting": [
@@ -150,10 +161,12 @@ KINDS: dict[str, list[tuple[_Piece, float]]] = {
         (_bookcase, 0.2),
     ],
     "store": [(_bookcase, 4), (_counter, 0.4), (_cabinet, 1), (_thing, 6)],
-    "corridor": [(_board, 0.1), (_chairs, 0.15), (_sofa, 0.05), (_cabinet, 0.15)],
+    "corridor": [(_board, 0.1), (_chairs, 0.1), (_armchairs, 0.1), (_sofa, 0.05), (_cabinet, 0.15)],
+    "lounge": [(_armchairs, 2), (_sofa, 1.5), (_side_table, 1.2), (_chairs, 0.3)],
     "living": [
-        (_sofa, 2.2),
-        (_chairs, 1.5),
+        (_sofa, 2),
+        (_armchairs, 1),
+        (_chairs, 0.7),
         (_side_table, 1),
         (_cabinet, 0.7),
         (lambda room: _table_with_chairs(room, 0.3), 0.5),
@@ -164,7 +177,8 @@ KINDS: dict[str, list[tuple[_Piece, float]]] = {
         (lambda room: _desk(room, 4), 0.7),
         (_cabinet, 1.2),
         (_bookcase, 0.3),
-        (_chairs, 0.6),
+        (_chairs, 0.3),
+        (_armchairs, 0.4),
         (_side_table, 0.5),
     ],
     "kitchen": [(_counter, 1.5), (_cabinet, 0.8), (lambda room: _table_with_chairs(room, 0.35), 1)],
@@ -173,7 +187,7 @@ KINDS: dict[str, list[tuple[_Piece, float]]] = {
 
 def furnish(room: Room, kind: str) -> None:
     area = np.prod(room.size[:2]) / 15
-    mess = room.s.between(0, {"corridor": 0.4, "living": 0.8}.get(kind, 1.5))
+    mess = room.s.between(0, {"corridor": 0.4, "lounge": 0.4, "living": 0.8}.get(kind, 1.5))
     for piece, usual in [*KINDS[kind], (_picture, 1 + 3 * mess), (_thing, 8 * mess)]:
         for _ in range(int(usual * area**0.8 * room.s.between(0.5, 1.5) + room.s.rng.random())):
             piece(room)

@@ -41,12 +41,12 @@ def _upright_chair(s: Scenery) -> None:
         s.box(frame, around(0.03, side), around(0.04, 0.1), (seat - 0.05, seat + 0.18))
 
 
-def chair(s: Scenery, style: int, may_be_armchair: bool = False) -> None:
+def chair(s: Scenery, style: int, armchair_width: float = 0) -> None:
     """It stands around the origin. Chairs of one `style` are alike."""
     outer, s.rng = s.rng, np.random.default_rng(style)
-    if may_be_armchair and s.chance(0.5):
-        with s.at(y=-0.35):
-            _upholstered(s, "chair", s.between(0.58, 0.8), s.between(0.6, 0.8))
+    if armchair_width:
+        with s.at(y=-0.38):
+            _upholstered(s, "chair", armchair_width, armchair_width * s.between(0.85, 1.05))
     else:
         _upright_chair(s)
     s.rng = outer
@@ -64,15 +64,20 @@ def _upholstered(s: Scenery, name: str, width: float, depth: float) -> None:
     seat, back, arm = (
         s.between(0.38, 0.48),
         s.between(0.66, 0.98),
-        s.between(0.06, min(0.25, width / 5)) * s.chance(0.75),
+        s.between(0.05, min(0.25, width / 5)) * s.chance(0.8),
     )
     x, clearance = around(width), s.between(0.02, 0.22)
     _legs(s, cover, x, (0, depth - 0.05), clearance, 0.06)
     s.cushion(cover, x, (0, depth - 0.03), (clearance, seat - 0.1), 0.15)
     s.cushion(cover, x, (0, 0.2), (clearance, back - 0.08), roundness)
-    arm_top = s.between(seat + 0.12, back - 0.05)
+    arm_top, has_rails = s.between(seat + 0.12, back - 0.05), s.chance(0.2)
+    rail = s.material(name, "wood", "dark wood", "metal")
     for side in ((x[0], x[0] + arm), (x[1] - arm, x[1])) if arm else ():
-        s.cushion(cover, side, (0, depth), (clearance, arm_top), roundness)
+        if has_rails:
+            s.box(rail, side, (0, depth), (arm_top - 0.04, arm_top))
+            _legs(s, rail, side, (0, depth), arm_top, 0.04)
+        else:
+            s.cushion(cover, side, (0, depth), (clearance, arm_top), roundness)
     for span in itertools.pairwise(
         np.linspace(x[0] + arm, x[1] - arm, max(1, round(width / 0.75) * s.chance(0.6)) + 1)
     ):

@@ -113,6 +113,15 @@ class Room:
                     for edge in x if self.is_home and s.chance(0.2) else ():
                         fittings.curtain(s, around(s.between(0.3, 0.7), edge), (0.1, z[1] + 0.1))
 
+    def add_glazing(self, side: int) -> None:
+        """Windows along a whole wall, from near the floor."""
+        s, margin = self.s, self.s.between(0.05, 0.3)
+        x, z = (margin, self.length(side) - margin), (s.between(0.02, 0.35), self.size[2] - 0.15)
+        if self.take(Place(side, x, (0, 0.3), (1.1, z[1]))):
+            self.openings.append(Place(side, x, (0, 0.3), z))
+            with self.wall(side):
+                fittings.glazing(s, x, z, self.thickness)
+
     def add_structure(self) -> None:
         """Columns, inner walls, beams under the ceiling, and ducts."""
         s, top = self.s, self.size[2]
@@ -153,8 +162,9 @@ class Room:
             s.box(self._wall_finish(), around(width), (0, depth), z)
 
     def _wall_finish(self) -> Material:
-        if self.s.chance(0.25 if self.is_home else 0.03):
-            return self.s.material("wall", "bold paint", "wood", "wood", "dark wood", "carpet")
+        if self.s.chance(0.3 if self.is_home else 0.03):
+            finishes = "bold paint", "wood", "wood", "dark wood", "carpet", "cloth"
+            return self.s.material("wall", *finishes)
         return self.paint
 
     def close(self) -> None:
@@ -173,6 +183,7 @@ class Room:
             rug = [around(side * s.between(0.3, 0.7), side / 2) for side in (width, depth)]
             s.box(s.material("floor", "cloth", "print", "carpet"), rug[0], rug[1], (0, 0.012))
         self._add_lamps(ceiling)
+        self._add_ceiling_details(ceiling)
         skirting = s.material("wall", "white", "black", "wood", "metal") if s.chance(0.7) else None
         for side in range(4):
             paint = self._wall_finish()
@@ -185,6 +196,22 @@ class Room:
                     s.box(paint, span, (-self.thickness + 0.002, 0), z)
                     if skirting and not z[0]:
                         s.box(skirting, span, (0, 0.012), (0, 0.09))
+
+    def _add_ceiling_details(self, ceiling: Material) -> None:
+        """The seams between tiles or boards, and a lower part along one wall."""
+        s, top = self.s, self.size[2]
+        seam = ceiling._replace(color=ceiling.color * s.between(0.5, 1.1))
+        pitch, width, depth = s.between(0.5, 1.3), s.between(0.02, 0.06), s.between(0.002, 0.03)
+        for side in range(s.rng.choice(3, p=[0.7, 0.1, 0.2])):
+            with self.wall(side):
+                for x in np.arange(pitch, self.length(side), pitch):
+                    s.box(seam, around(width, x), (0, self.length(side + 1)), (top - depth, top))
+        if self.is_home and s.chance(0.3):
+            with self.wall(side := int(s.rng.integers(4))):
+                x, y = (0, self.length(side)), (0, s.between(0.3, 0.6) * self.length(side + 1))
+                low = max(2.15, top - s.between(0.1, 0.45))
+                s.box(ceiling, x, y, (low, low + 0.02))
+                s.box(self.paint, x, y, (low + 0.02, top))
 
     def _add_lamps(self, ceiling: Material) -> None:
         s, top = self.s, self.size[2]

@@ -33,9 +33,9 @@ def _rays(space: Space, by_hand: bool, rng: np.random.Generator) -> tuple[np.nda
     if not by_hand:
         return space.spots[station], unit(rng.normal(size=(count, 3)))
     turn = rng.uniform(0, 2 * np.pi, stations)[station] + rng.uniform(-0.7, 0.7, count)
-    pitch = rng.normal(rng.uniform(-0.65, -0.1), 0.3, stations)[station] + rng.uniform(
-        -0.45, 0.45, count
-    )
+    # Some people scan only the furniture, and others the whole room.
+    aim, spread = (-0.7, 0.12) if rng.random() < 0.25 else (rng.uniform(-0.6, 0.05), 0.33)
+    pitch = rng.normal(aim, spread, stations)[station] + rng.uniform(-0.45, 0.45, count)
     directions = np.c_[np.cos(turn) * np.cos(pitch), np.sin(turn) * np.cos(pitch), np.sin(pitch)]
     return space.spots[station], directions
 
@@ -70,6 +70,7 @@ def scan(building: Building, spaces: list[Space], by_hand: bool) -> Scanned:
     points = blurred(points, points, s.between(0.02, 0.1 if by_hand else 0.06), rng)
     points += smooth_noise(points, 0.08, 3, rng) * s.between(0, 0.008 if by_hand else 0.002)
     points += smooth_noise(points, 1.0, 3, rng) * s.between(0, 0.05 if by_hand else 0.01)
+    points += smooth_noise(points, 2.5, 3, rng) * s.between(0, 0.08) * by_hand  # drift
     points += rng.normal(0, s.between(0.0005, 0.003), points.shape)
     is_seen &= rng.random(len(points)) < s.between(0.25, 1.5)  # People thin their scans.
     return Scanned(points[is_seen], colors[is_seen], labels[solids[is_seen]])

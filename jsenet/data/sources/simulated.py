@@ -8,8 +8,8 @@ from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
 from jsenet.settings.config import Config
 from jsenet.simulation.materials import CLASS_NAMES
 
-_VERSION = 5  # of the simulation: raise it when the scans change
-_SCANS = {"train": 400, "val": 8, "test": 0}
+_VERSION = 6  # of the simulation: raise it when the scans change
+_SCANS = {"train": 520, "val": 8, "test": 0}
 
 
 def _cloud(seed: int) -> Cloud:
