@@ -20,7 +20,7 @@ _WORK = Path("build")  # for the runs. An interrupted one is resumed.
 
 RECIPES: dict[str, Settings] = {
     shipped.INDOOR: {
-        "steps": 18_000,
+        "steps": 20_000,
         "refine_steps": 1000,
         "sphere_radius": 1.4,
         "batch_spheres": 3,
