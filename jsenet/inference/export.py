@@ -14,7 +14,7 @@ from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.reflections import cleared
 from jsenet.data.sources.demo import generate_room
 from jsenet.data.spheres.features import sphere_features
-from jsenet.data.tiles import Fields
+from jsenet.data.tiles import Fields, select
 from jsenet.inference import room
 from jsenet.inference.model import Model, as_model, file_of_arrays
 from jsenet.inference.projection import Nearest
@@ -48,14 +48,15 @@ def _test_room(model: Model) -> dict[str, np.ndarray]:
 
 def _as_predict_sees(model: Model, raw: dict[str, np.ndarray]) -> tuple[Fields, np.ndarray]:
     """The room's whole grid as one crop, and each point's row in it."""
-    config = model.config
+    config, is_finite = model.config, np.isfinite(raw["points"]).all(axis=1)
+    raw, rows = select(raw, is_finite), np.full(len(is_finite), -1)
     fields = dict(zip(config.extra_features, raw.get("fields", np.empty(0)).T, strict=True))
     scan = model.upright(model.source_of(file_of_arrays(raw["points"], raw["colors"], fields), "m"))
     with files.scratch_folder() as folder:
         settings = TileSettings.of(config, len(model.classes))
         (scene,) = prepare([scan.scan(config.grid_size)], settings, folder)
         grid = scene.grid.read(["points", "colors", "heights", *["extras"] * bool(fields)])
-        rows = Nearest(scene).rows
+        rows[is_finite] = Nearest(scene).rows
     points = grid["points"]
     above = heights(points, scene.floors[:1]) if config.height == "storeys" else grid["heights"]
     features = sphere_features(grid["colors"] / 255, above, config)

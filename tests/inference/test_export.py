@@ -75,7 +75,8 @@ def test_an_export_loads_as_its_run_and_tells_no_paths(exported, model, rooms):
 
 def test_native_keeps_the_fast_ops(exported, tmp_path, cli, refused):
     tested = ROOT / "tests" / "stored" / "v1" / "run"
-    cli("export", "--run_dir", tested, "--output", tmp_path / "fast", "--native")
+    printed = cli("export", "--run_dir", tested, "--output", tmp_path / "fast", "--native")
+    assert "Warning" not in printed.err
     assert b"JsenetKpconv" in (tmp_path / "fast" / "saved_model.pb").read_bytes()
     assert b"Jsenet" not in (exported / "saved_model.pb").read_bytes()
     assert "not empty" in refused("export", "--run_dir", tested, "--output", tmp_path / "fast")
