@@ -5,6 +5,7 @@ Example: jsenet train --dataset my_rooms --run_dir runs/first --max_minutes 20
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from absl import flags
 
@@ -32,5 +33,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         lengths = model.config.model_dump(include={"steps", "refine_steps"}).items()
         same = " ".join(f"--set {key}={value}" for key, value in lengths if value)
         print(f"To repeat this run, give {same} in place of --max_minutes")
-    command = shlex.join(["jsenet", "test", "--run_dir", str(model.folder)])
-    print(f"Trained for {model.step} steps. To score it: {command}")
+    purpose, command = "score", ["test"]
+    if (scan := model.record.dataset) and Path(scan).is_file():  # It has nothing to be scored on.
+        purpose, command = "use", ["predict", values.dataset or scan, "--output", "relabelled.laz"]
+    line = shlex.join(["jsenet", *command, "--run_dir", str(model.folder)])
+    print(f"Trained for {model.step} steps. To {purpose} it: {line}")
