@@ -19,16 +19,18 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("datasets/*/REA
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+    prose = re.sub("```.*?```", "", page.read_text(), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = target or page.name
         assert (page.parent / target).exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
 def run_example(heading, *replacements):
-    """Runs the code under a heading of docs/python.md, and returns its names."""
-    section = (ROOT / "docs" / "python.md").read_text().partition(f"## {heading}\n")[2]
+    """Runs the code under a heading of the docs, and returns its names."""
+    section = "".join(page.read_text() for page in PAGES).partition(f"## {heading}\n")[2]
     code, names = re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], {}
     for old, new in replacements:
         assert old in code
