@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import tensorflow as tf
@@ -13,13 +14,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def traced_after(calls: int) -> Callable[[F], F]:
-    """The first `calls` run eagerly. Tensors may then differ in their first axis alone.
+    """The first `calls` of each form run eagerly. In one form, only the tensors' lengths vary.
 
     Inside another graph, the function is simply part of that.
     """
 
     def decorate(function: F) -> F:
-        counter = itertools.count()
+        counters: defaultdict[Any, Iterator[int]] = defaultdict(itertools.count)
 
         @functools.cache
         def graph(backend: str, specs: tuple[Any, ...]) -> Callable[..., Any]:
@@ -27,11 +28,13 @@ def traced_after(calls: int) -> Callable[[F], F]:
 
         @functools.wraps(function)
         def run(*arguments: Any) -> Any:
-            if tf.inside_function() or next(counter) < calls:
+            if tf.inside_function():
+                return function(*arguments)
+            form = dispatch.backend(), tf.nest.map_structure(_spec_of, arguments)
+            if next(counters[form]) < calls:
                 return function(*arguments)
             with dispatch.on_cpu():
-                specs = tf.nest.map_structure(_spec_of, arguments)
-                return graph(dispatch.backend(), specs)(*arguments)
+                return graph(*form)(*arguments)
 
         return cast(F, run)
 
