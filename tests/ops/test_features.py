@@ -177,5 +177,5 @@ def test_shapes_that_a_graph_does_not_know_are_checked_when_it_runs():
     def graph(x, supports):
         return ops.kpconv(x, tf.zeros((1, 3, 1)), x[:1], supports, [[0]], tf.zeros((1, 3)), 1.0)
 
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"supports must have shape \[2,3\]"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"features must have shape \[1,\?\]"):
         graph(tf.zeros((2, 3)), tf.zeros((1, 3)))
