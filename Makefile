@@ -13,8 +13,12 @@ demo: .venv/installed
 indoor aerial: .venv/installed
 	$(BIN)/python -m jsenet.training.shipping $@ $(TILES)
 
+# The tests start many processes, and each would compile TensorFlow's sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Idle BLAS threads spin, on the core that the other worker needs.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # The ops' tests again, on kernels built with GCC's sanitizers. The wrappers have to stay as
 # TensorFlow's own code is, whose containers the sanitizers would lay out differently.

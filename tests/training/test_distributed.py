@@ -45,7 +45,11 @@ def free_address():
 def start(rooms, cache_dir):
     def start_(run, cpus=1, killed_at=0, task=None):
         output = run.with_name(f"{run.name}_{task['task']['index'] if task else ''}.npz")
-        cache = run.with_name("cache") if task else cache_dir  # Workers start from nothing.
+        cache = run.with_name("cache") if task else cache_dir
+        if not cache.exists():  # Workers find the tiles, but have to survey the files.
+            cache.mkdir()
+            (cache_dir / "tiles").mkdir(exist_ok=True)
+            (cache / "tiles").symlink_to(cache_dir / "tiles")
         train = ["train", "--dataset", rooms, "--cache_dir", cache, "--run_dir", run, *PLAIN]
         command = [
             sys.executable,
