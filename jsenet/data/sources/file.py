@@ -104,17 +104,22 @@ class FileSource:
 
     def cloud(self, records: np.ndarray) -> Cloud:
         """A point that does not count keeps its row, at NaN."""
-        file = self.file
-        points = self.in_metres(file.positions(records))
-        points[~file.valid(records)] = np.nan
-        columns = [
-            file.values(records, name) if name else later_returns(file, records)
-            for name in extra_fields(file, self.features)
-        ]
-        fields = {"extras": np.stack(columns, 1, dtype=np.float32)} if columns else {}
-        if (colors := file.colors(records)) is None and self.has_color:
+        points = self._points(records)
+        if (colors := self.file.colors(records)) is None and self.has_color:
             colors = colors_near(points, self.patches)
-        return Cloud(points, colors, None, fields=fields)
+        return Cloud(points, colors, None, fields=self._fields(records))
+
+    def _points(self, records: np.ndarray) -> np.ndarray:
+        points = self.in_metres(self.file.positions(records))
+        points[~self.file.valid(records)] = np.nan
+        return points
+
+    def _fields(self, records: np.ndarray) -> tiles.Fields:
+        columns = [
+            self.file.values(records, name) if name else later_returns(self.file, records)
+            for name in extra_fields(self.file, self.features)
+        ]
+        return {"extras": np.stack(columns, 1, dtype=np.float32)} if columns else {}
 
     @functools.cached_property
     def first_points(self) -> np.ndarray:
@@ -214,6 +219,7 @@ class FileSource:
         points, colors, _ = patch.sample(count, np.random.default_rng(seed))
         fields = {}
         if self.features:
-            vertices = self.cloud(self.file.read(0, self.file.count))
-            fields = tiles.select(vertices.fields, nearest_rows(points, vertices.points))
+            vertices = self.file.read(0, self.file.count)
+            nearest = nearest_rows(points, self._points(vertices))
+            fields = tiles.select(self._fields(vertices), nearest)
         return Cloud(points, colors if self.has_color else None, None, fields=fields)
