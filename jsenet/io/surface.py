@@ -1,6 +1,7 @@
 """The coloured faces of a mesh, and points sampled on them."""
 
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -67,6 +68,16 @@ class Patch(NamedTuple):
             self.colors(faces, weights),
             None if self.rows is None else self.rows[faces, weights.argmax(axis=1)],
         )
+
+
+def sample_patches(patches: Sequence[Patch], count: float) -> list[Samples]:
+    """About `count` points in all, shared out by area. They are the same each time."""
+    areas, rng = [patch.areas().sum() for patch in patches], np.random.default_rng(0)
+    return [
+        patch.sample(math.ceil(count * area / sum(areas)), rng)
+        for patch, area in zip(patches, areas, strict=True)
+        if area
+    ]
 
 
 def read_texture(path: Path) -> np.ndarray | None:

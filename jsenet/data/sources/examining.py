@@ -1,6 +1,5 @@
 """Looks at a sample of a file's points for what the file does not say."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from jsenet import ops
 from jsenet.data.normal_form import scale, up
 from jsenet.data.normal_form.rooms import Directions
 from jsenet.data.sources.file import GIVE_UNITS, FileSource
+from jsenet.io.surface import sample_patches
 from jsenet.io.units import name_of
 from jsenet.utils.errors import InputError
 
@@ -32,14 +32,8 @@ class Examined(NamedTuple):
 
 
 def sample_of(source: FileSource) -> Sample:
-    areas = [patch.areas().sum() for patch in source.patches]
-    if sum(areas):
-        rng = np.random.default_rng(0)
-        pieces = [
-            patch.sample(math.ceil(_MESH_SAMPLES * area / sum(areas)), rng)[:2]
-            for patch, area in zip(source.patches, areas, strict=True)
-            if area
-        ]
+    if on_faces := sample_patches(source.patches, _MESH_SAMPLES):
+        pieces = [(samples.points, samples.colors) for samples in on_faces]
     else:
         # At random, since the order of a file has the period of its scanner.
         share, rng, pieces = _MOST_POINTS / max(source.file.count, 1), np.random.default_rng(0), []

@@ -1,13 +1,12 @@
 """Fills a mesh's large faces with points, so that training sees the surface that labelling sees."""
 
-import math
-
 import numpy as np
 
 from jsenet.data.classes import UNLABELLED
 from jsenet.data.sources.base import Cloud
 from jsenet.data.sources.file import FileSource
 from jsenet.data.sources.kind import is_landscape
+from jsenet.io.surface import sample_patches
 
 _SPACING = 0.02  # metres between the new points
 _LARGE = 0.04**2  # square metres. A smaller face's corners stand for it.
@@ -20,15 +19,10 @@ def with_faces_filled(vertices: Cloud, source: FileSource) -> Cloud:
     A cloud stays as it is. So does a landscape, whose vertices tell how fine its grid can be.
     """
     patches = [patch.only(patch.areas() > _LARGE) for patch in source.patches]
-    areas = np.array([patch.areas().sum() for patch in patches])
-    if not areas.sum() or is_landscape(source):
+    area = sum(patch.areas().sum() for patch in patches)
+    if not area or is_landscape(source):
         return vertices
-    density, rng = min(_SPACING**-2, _MOST_POINTS / areas.sum()), np.random.default_rng(0)
-    added = [
-        patch.sample(math.ceil(density * area), rng)
-        for patch, area in zip(patches, areas, strict=True)
-        if area
-    ]
+    added = sample_patches(patches, min(area / _SPACING**2, _MOST_POINTS))
 
     def extended(values: np.ndarray, unknown: float) -> np.ndarray:
         more = (
