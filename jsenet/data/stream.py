@@ -80,7 +80,11 @@ def stream(
 
     def tickets() -> Iterator[int]:
         batches = iter(planned())
-        while batch := _readers.one()(next)(batches, None):
+        while True:
+            with _readers.one():  # Planning runs in Python too.
+                batch = next(batches, None)
+            if batch is None:
+                return
             waiting[ticket := next(counter)] = batch
             yield ticket
 

@@ -290,7 +290,7 @@ class Model:
         return source.scan(self.config.grid_size)
 
     def scene_of(self, scan: Scan, folder: Path) -> Scene:
-        """Tiles a scan in a temporary folder."""
+        """Tiles a scan in this folder. It refuses features on another scale than in training."""
         (scene,) = prepare([scan], TileSettings.of(self.config, len(self.classes)), folder)
         require_as_trained([scene], self.config.extra_features, self.feature_scales)
         return scene
@@ -307,7 +307,7 @@ class Model:
 
     @contextmanager
     def voting(self, scan: Scan, votes: int | None) -> Iterator[tuple[Scene, Votes]]:
-        """Both in one."""
+        """Tiles a scan in a temporary folder and labels it. The results last for the block."""
         with files.scratch_folder() as folder:
             scene = self.scene_of(scan, folder)
             with self.votes_on(scene, votes) as results:

@@ -51,19 +51,19 @@ class Planner:
             self._copies = {start: self._new_sampler(start)}
 
     def _steps(self, first: int) -> Iterator[tuple[int, Sampler]]:
-        """Each step from the last copy before `first` on. The caller plans its batches."""
+        """Each step from `first` on, with the sampler. The caller plans that step's batches."""
         start = max(step for step in list(self._copies) if step <= first)
         sampler = self._copies[start].fork()
         for step in itertools.count(start):
             if step > start and not self._is_chief and step % self._round == 0:
                 sampler = self._new_sampler(step)
-            if step >= first and step % _STEPS_BETWEEN_COPIES == 0:
-                self._copies[step] = sampler.fork()
-            if step >= first:
-                yield step, sampler
-            else:
+            if step < first:
                 for _ in self._local:
                     sampler.next_batch(self._budget)
+                continue
+            if step % _STEPS_BETWEEN_COPIES == 0:
+                self._copies[step] = sampler.fork()
+            yield step, sampler
 
     def sampler_at(self, step: int) -> Sampler:
         """A copy, as it is before this step's batches are planned."""
