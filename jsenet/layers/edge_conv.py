@@ -80,7 +80,8 @@ class EdgeConv(Layer):
             moments=None if learning else (both("moving_mean"), both("moving_variance")),
             epsilon=norms[0].epsilon,
         )
-        edges = tf.size(tf.cast(neighbors, tf.int64))  # As int32, they would leave a GPU for this.
-        for i, norm in enumerate(norms) if learning else ():
-            norm.follow(means[i], variances[i], edges)
+        if learning:
+            edges = tf.size(tf.cast(neighbors, tf.int64))  # As int32, they would leave a GPU.
+            for i, norm in enumerate(norms):
+                norm.follow(means[i], variances[i], edges)
         return self.fuse(pooled, training=training)
