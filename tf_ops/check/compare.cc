@@ -108,10 +108,22 @@ Work CompareSums(const Batch& queries, const Batch& supports, const Array<int32_
   SumsAtQueries(here, x.view(), at_queries.cpu.view(), kOneThread);
   SumsAtSupports(here, d_y.view(), at_supports.cpu.view(), kOneThread);
 
+  // If each kernel point's sum has the gradient d_y, then d_x adds up the sums at the supports.
+  Array<float> d_sums(m * kernel_size, channels);
+  Both<float> d_x(n, channels, device);
+  for (int64_t row = 0; row < d_sums.rows; ++row) {
+    std::copy_n(d_y.view()[row / kernel_size], channels, d_sums.view()[row]);
+  }
+  for (int64_t row = 0; row < at_supports.cpu.rows; ++row) {
+    for (int c = 0; c < channels; ++c) {
+      d_x.cpu.view()[row / kernel_size][c] += at_supports.cpu.view()[row][c];
+    }
+  }
+
   const KPConvGeometry there{queries.points.CopyTo(device), supports.points.CopyTo(device),
                              Table(table.CopyTo(device), n), kernel_points.CopyTo(device), extent};
-  const Floats given[] = {x.CopyTo(device), d_y.CopyTo(device), at_queries.cpu.CopyTo(device)};
-  const Matrix<float> made[] = {at_queries.gpu, at_supports.gpu, x.CopyTo(device)};
+  const Floats given[] = {x.CopyTo(device), d_y.CopyTo(device), d_sums.CopyTo(device)};
+  const Matrix<float> made[] = {at_queries.gpu, at_supports.gpu, d_x.gpu};
   const Work work{[=] {
                     SumsAtQueries(there, given[0], made[0], device);
                     SumsAtSupports(there, given[1], made[1], device);
@@ -123,6 +135,7 @@ Work CompareSums(const Batch& queries, const Batch& supports, const Array<int32_
   at_supports.Expect("SumsAtSupports", kRounding, device);
   work.dense();
   at_queries.Expect("DenseSums", kRounding, device);
+  d_x.Expect("DenseSums's d_x", kRounding, device);
   return work;
 }
 
