@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jsenet.io import OUTPUTS, READABLE, WRITABLE, point_files_in, require_writable
+from jsenet.io import OUTPUTS, READABLE, WRITABLE, point_files_in, require_writable, without_copc
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
 
@@ -35,7 +35,7 @@ def _files(paths: Sequence[Path], output: Path) -> list[Path]:
 def _names(inputs: Sequence[Path], format_: str | None) -> list[str]:
     def name(path: Path) -> str:
         suffix = path.suffix if path.suffix.lower() in WRITABLE else ".ply"
-        return path.stem + (f".{format_}" if format_ else suffix)
+        return without_copc(path.stem + (f".{format_}" if format_ else suffix))
 
     # Where two inputs share a stem, as a.pcd and a.ply do, each keeps its own suffix in the name.
     counts = Counter(name(path).lower() for path in inputs)

@@ -71,9 +71,16 @@ def open_points(path: Path) -> PointFile:
     return file
 
 
+def without_copc(name: str) -> str:
+    """A name for a plain LAS or LAZ file. PDAL and QGIS take `tile.copc.laz` at its word."""
+    return re.sub(r"(\.copc)+(?=\.la[sz]$)", "", name, flags=re.IGNORECASE)
+
+
 def require_writable(path: Path, formats: Sequence[str] = WRITABLE) -> None:
     if path.suffix.lower() not in formats:
         raise InputError(f"{path}: not a format that jsenet writes ({', '.join(formats)})")
+    if (plain := without_copc(path.name)) != path.name:
+        raise InputError(f"{path}: jsenet writes no COPC, which this name promises; use {plain}")
 
 
 def write_points(
