@@ -16,6 +16,7 @@ from jsenet.io.lines import LINE_FORMATS
 from jsenet.io.metadata import Metadata
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
+from jsenet.utils.interrupts import interruptible
 
 __all__ = [
     "OUTPUTS",
@@ -102,6 +103,7 @@ def write_points(
     chunks = itertools.chain([first], rest)
     contents = Contents(first.dtype, count, chunks, source, metadata, results or {}, codes or {})
     with files.atomic(path) as partial:
-        _module(path).write(partial, contents)
+        with interruptible():
+            _module(path).write(partial, contents)
         if path.suffix.lower() == ".csv":
             crs.write_prj(path, metadata.crs and crs.stating(metadata.crs, metadata.units))

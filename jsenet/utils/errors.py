@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from jsenet.utils.interrupts import interruptible
+
 
 class InputError(ValueError):
     """A file, setting or argument is unusable. The message is one line that says which and why."""
@@ -21,7 +23,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def parsing(path: Path, kind: str) -> Iterator[None]:
     """Turns whatever a library raises on a damaged file into one line that names it."""
     try:
-        yield
+        with interruptible():
+            yield
     except (InputError, KeyboardInterrupt, SystemExit):
         raise
     except MemoryError:
