@@ -49,6 +49,8 @@ def define(values: flags.FlagValues) -> None:
     options.shard(values, "files")
     for name, help_ in _SWITCHES.items():
         options.switch(values, name, help_)
+    options.text(values, "only", "write just these classes, as in wall,floor")
+    options.text(values, "without", "write all but these classes, as in clutter")
     options.text(values, "keep_classes", "codes in classification that stay as they are, as in 2,9")
 
 
@@ -75,7 +77,7 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     if not positional:
         raise InputError("name the files to label (see jsenet predict --help)")
     names = [*_SWITCHES, "format", "votes", "windows", "units", "up", "overwrite", "shard"]
-    given = options.given(values, *names)
+    given = options.given(values, *names, "only", "without")
     given["keep_classes"] = _codes(values.keep_classes)
     is_chosen = values.checkpoint or options.model_folder(values, with_demo=False)
     model = options.model(values, with_demo=False) if is_chosen else None

@@ -16,8 +16,9 @@ from jsenet.data.scene import Scene
 from jsenet.data.sources.file import FileSource
 from jsenet.data.sources.kind import is_landscape
 from jsenet.inference.borders import Borders
-from jsenet.inference.labelling import LabelledFile, OutputOptions
+from jsenet.inference.labelling import LabelledFile
 from jsenet.inference.model import Model, as_model, load_shipped
+from jsenet.inference.options import OutputOptions
 from jsenet.inference.outputs import Batch, Job, plan_batch
 from jsenet.inference.projection import Nearest
 from jsenet.inference.voting import check_votes
@@ -73,6 +74,7 @@ class Labeller:
     def label(self, batch: Batch, shard: Shard) -> Generator[Outcome, None, None]:
         check_votes(self.votes, self.windows)
         self.options.check_paths(job.output for job in batch.jobs)
+        self.options.check_names(self.models)
         for model in self.models:
             self.options.check(model)
         planned = Counter(path for job in batch.jobs for path in self._possible_paths(job))
@@ -147,7 +149,9 @@ class Labeller:
             if is_for_lines(job.output):
                 lines = model.lines_of(source, scene, results, is_clipped=has_borders)
                 names, metadata = model.classes.names, dataclasses.replace(source.metadata, job=key)
-                colors = dict(zip(names, class_colors(len(names)).tolist(), strict=True))
+                palette = class_colors(len(names)).tolist()
+                colors = {names[k]: palette[k] for k in self.options.wanted_classes(model.classes)}
+                lines = [line for line in lines if line.class_name in colors]
                 write_lines(job.output, lines, colors, metadata)
                 return Outcome(job, [job.output], source.file.count, model=model.folder)
             labelled = LabelledFile(source, model, Nearest(scene), results, self.options)

@@ -92,6 +92,7 @@ def write_points(
     metadata: Metadata | None = None,
     results: Mapping[str, str] | None = None,
     codes: Mapping[int, str] | None = None,
+    kept: np.ndarray | None = None,
 ) -> None:
     """Writes `count` points that arrive as one or more structured arrays, whole or not at all.
 
@@ -101,7 +102,9 @@ def write_points(
     metadata = metadata or (source.metadata if source else Metadata())
     first = next(rest := iter(chunks))
     chunks = itertools.chain([first], rest)
-    contents = Contents(first.dtype, count, chunks, source, metadata, results or {}, codes or {})
+    contents = Contents(
+        first.dtype, count, chunks, source, metadata, results or {}, codes or {}, kept
+    )
     with files.atomic(path) as partial:
         with interruptible():
             _module(path).write(partial, contents)

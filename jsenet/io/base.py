@@ -151,3 +151,4 @@ class Contents:
     metadata: Metadata
     results: Mapping[str, str]  # the fields that hold a model's results, with their descriptions
     codes: Mapping[int, str]  # the names of the values, if `classification` is such a field
+    kept: np.ndarray | None  # (V,) bool: which of a mesh's vertices these are, if not all

@@ -1,29 +1,27 @@
-"""PLY files, through plyfile. Comments hold the metadata."""
+"""Reads PLY clouds and meshes."""
 
 import functools
 import io
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from plyfile import PlyData, PlyElement, PlyElementParseError, PlyListProperty
+from plyfile import PlyData, PlyElementParseError
 
-from jsenet.io.base import Contents, PointFile
+from jsenet.io.base import PointFile
 from jsenet.io.colors import ColorEncoding
-from jsenet.io.metadata import Metadata, other_comments
-from jsenet.io.records import find, flat_columns, records_of
+from jsenet.io.metadata import Metadata
+from jsenet.io.records import find
 from jsenet.io.surface import Patch, read_texture
 from jsenet.utils.errors import InputError, parsing
 
 _LONGEST_HEADER = 2**20  # bytes
-_CORNER_LISTS = ("vertex_indices", "vertex_index")
-_TRIANGLES = {"face": {**dict.fromkeys(_CORNER_LISTS, 3), "texcoord": 6}}
+CORNER_LISTS = ("vertex_indices", "vertex_index")
+_TRIANGLES = {"face": {**dict.fromkeys(CORNER_LISTS, 3), "texcoord": 6}}
 _TEXTURE_COORDINATES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
 
-def _joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A list property's values one after the other, and the length of each list."""
     if lists.ndim == 2:
         return lists.ravel(), np.full(len(lists), lists.shape[1])
@@ -60,7 +58,7 @@ class Reader(PointFile):
         vertices = self.ply["vertex"].data
         self._offset = getattr(vertices, "offset", None)
         self._faces = self.ply["face"].data if "face" in self.ply else np.zeros(0, [])
-        self.is_mesh = bool(len(self._faces) and find(self._faces.dtype, _CORNER_LISTS))
+        self.is_mesh = bool(len(self._faces) and find(self._faces.dtype, CORNER_LISTS))
         self._comments = re.findall(r"[\r\n](?:comment|obj_info) +([^\r\n]*\S)", header)
         super().__init__(path, vertices, Metadata.from_comments(self._comments))
 
@@ -74,7 +72,7 @@ class Reader(PointFile):
     @functools.cached_property
     def _fans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each polygon as a fan: the triangles' vertices, faces, and indices among all corners."""
-        vertices, sizes = _joined(self._faces[find(self._faces.dtype, _CORNER_LISTS)[0]])
+        vertices, sizes = joined(self._faces[find(self._faces.dtype, CORNER_LISTS)[0]])
         if ((vertices < 0) | (vertices >= self.count)).any():
             raise InputError(f"{self.path}: a face names a vertex that does not exist")
         counts = (sizes - 2).clip(0)
@@ -111,80 +109,8 @@ class Reader(PointFile):
         triangles, _, corners = self._fans
         if find(self._faces.dtype, ["texcoord"]):
             with parsing(self.path, "a mesh with a texture"):
-                return _joined(self._faces["texcoord"])[0].reshape(-1, 2)[corners]
+                return joined(self._faces["texcoord"])[0].reshape(-1, 2)[corners]
         for names in _TEXTURE_COORDINATES:
             if len(found := find(self.dtype, names)) == 2:
                 return np.column_stack([self._records[name] for name in found])[triangles]
         return None
-
-
-def _storable_name(name: str) -> str:
-    """ASCII without spaces, and without the colons that plyfile cannot write."""
-    return re.sub(r"[^!-~]|:", "_", name)
-
-
-def _storable(records: np.ndarray, lists: Iterable[str], results: Mapping[str, str]) -> np.ndarray:
-    """PLY has no text and no 64-bit integers.
-
-    CloudCompare takes a property for a scalar field only if its name says so. So the results are
-    there twice: under their own names, and again with `scalar_` before them.
-    """
-    columns = {}
-    for name, values in flat_columns(records).items():
-        if values.dtype.kind in "iuf" and values.dtype.str[1:] in ("i8", "u8", "f2"):
-            values = values.astype(np.float64)
-        elif values.dtype.kind == "b":
-            values = values.astype(np.uint8)
-        if values.dtype.kind in "iuf" or name in lists:
-            name = _storable_name(name)
-            while name in columns:
-                name += "_"
-            columns[name] = values
-    return records_of(columns | {f"scalar_{name}": columns[name] for name in results})
-
-
-def _template(source: PointFile | None) -> PlyData:
-    """What the new file takes after."""
-    if isinstance(source, Reader):
-        return source.ply
-    elements = [PlyElement("vertex", [], source.count if source else 0)]
-    if source and source.is_mesh:
-        faces = records_of({"vertex_indices": source.triangles()})
-        elements.append(PlyElement.describe(faces, "face"))
-    return PlyData(elements)
-
-
-def write(path: Path, contents: Contents) -> None:
-    like = _template(contents.source)
-    vertex = like["vertex"]
-    lists = [p for p in vertex.properties if isinstance(p, PlyListProperty)]
-    lengths, values = {p.name: p.len_dtype for p in lists}, {p.name: p.val_dtype for p in lists}
-
-    def storable(records: np.ndarray) -> np.ndarray:
-        return _storable(records, lengths, contents.results)
-
-    def element(records: np.ndarray) -> PlyElement:
-        return PlyElement.describe(
-            records, "vertex", lengths, values, other_comments(vertex.comments)
-        )
-
-    def body(of: PlyElement) -> memoryview:
-        alone, stream = PlyData([of], like.text, like.byte_order), io.BytesIO()
-        alone.write(stream)
-        return stream.getbuffer()[len(alone.header) + 1 :]
-
-    placeholder = element(np.broadcast_to(storable(np.zeros(1, contents.dtype)), contents.count))
-    # Faces would point to the wrong rows if only some of the vertices are written.
-    whole = vertex.count == contents.count
-    elements = [placeholder if e is vertex else e for e in like] if whole else [placeholder]
-    no_data = {_storable_name(name): value for name, value in contents.metadata.no_data.items()}
-    comments = (
-        other_comments(like.comments) + replace(contents.metadata, no_data=no_data).comments()
-    )
-    header = PlyData(elements, like.text, like.byte_order, comments, like.obj_info).header
-    with path.open("wb") as stream:
-        stream.write(f"{header}\n".encode("ascii"))
-        for each in elements:
-            chunks = (element(storable(records)) for records in contents.chunks)
-            for part in chunks if each is placeholder else [each]:
-                stream.write(body(part))

@@ -1,0 +1,29 @@
+import numpy as np
+import plyfile
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jsenet.io import open_points, write_points
+
+VERTICES = np.rec.fromarrays(np.arange(18, dtype="f4").reshape(3, 6), names=[*"xyz"])
+
+
+@pytest.mark.parametrize("text", [True, False])
+@given(
+    polygons=st.lists(st.lists(st.integers(0, 5), min_size=3, max_size=4), min_size=1, max_size=6),
+    kept=st.lists(st.booleans(), min_size=6, max_size=6).filter(any),
+)
+def test_some_vertices_keep_their_polygons_with_all_properties(tmp_path, text, polygons, kept):
+    faces = np.empty(len(polygons), [("vertex_indices", "O"), ("number", "i4")])
+    for number, corners in enumerate(polygons):
+        faces[number] = np.array(corners, "i4"), number
+    elements = [plyfile.PlyElement.describe(*e) for e in ((VERTICES, "vertex"), (faces, "face"))]
+    plyfile.PlyData(elements, text).write(tmp_path / "a.ply")
+    source, kept = open_points(tmp_path / "a.ply"), np.array(kept)
+
+    write_points(tmp_path / "b.ply", kept.sum(), [source.read(0, 6)[kept]], source, kept=kept)
+
+    ply = plyfile.PlyData.read(tmp_path / "b.ply")
+    found = {number: ply["vertex"]["x"][corners].tolist() for corners, number in ply["face"].data}
+    assert found == {n: corners for n, corners in enumerate(polygons) if kept[corners].all()}
