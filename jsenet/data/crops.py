@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
+from jsenet import ops
 from jsenet.data import tiles
 from jsenet.data.fields import declared, for_batch
+from jsenet.data.partial_color import with_gaps_filled
 from jsenet.data.reflections import cleared
 from jsenet.data.scene import Scene
 from jsenet.data.tiles import Fields
@@ -111,7 +113,13 @@ class Cover(ABC, Generic[P]):
     def _colors(self, fields: Fields, rng: np.random.Generator) -> np.ndarray:
         """(N, 3) in about 0..1, after augmentation."""
         kept = rng.random() >= self.config.color_dropout or not self.training
-        return fields["colors"] / 255 * kept
+        colors = fields["colors"].astype(np.float32)
+        is_colored = colors.sum(axis=1) > 0
+        if kept and is_colored.any() and not is_colored.all():
+            points = fields["points"].astype(np.float32)
+            with ops.on_cpu():
+                colors = with_gaps_filled(points, colors, self.config.grid_size).numpy()
+        return colors / 255 * kept
 
     def _finish(
         self, fields: Fields, points: np.ndarray, features: Sequence[Any], weights: np.ndarray

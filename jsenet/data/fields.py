@@ -41,7 +41,7 @@ class Field(NamedTuple):
 
 
 FIELDS = {
-    "colors": Field(np.uint8, (3,), Voxels.rounded_mean, default=0),
+    "colors": Field(np.uint8, (3,), Voxels.mean_color, default=0),  # black where unknown
     "extras": Field(np.float32, ("E",), Voxels.mean),  # NaN where unknown
     "labels": Field(np.int16, (), Voxels.majority, np.int32, default=UNLABELLED),
     # Metres. Unless a source gives it, it is made from the grid.

@@ -10,7 +10,7 @@ import numpy as np
 
 from jsenet.utils import hdf5
 
-VERSION = 5
+VERSION = 6
 TILE_VOXELS = 64  # A tile is whole voxels wide, so that no voxel has points in two tiles.
 _WAITING_ROWS = 500_000
 

@@ -46,10 +46,12 @@ class Voxels:
         columns = values.reshape(len(values), -1)
         return mean_of_known(columns, self._grid).numpy().reshape(-1, *values.shape[1:])
 
-    def rounded_mean(self, values: np.ndarray) -> np.ndarray:
-        """Of integers (N, C). It is `ops.voxel_mean`, without the cost of its many eager ops."""
-        sums = np.stack([np.bincount(self._indices, column) for column in values.T], 1, dtype="f4")
-        return (sums / np.bincount(self._indices).astype("f4")[:, None]).round()
+    def mean_color(self, colors: np.ndarray) -> np.ndarray:
+        """The rounded mean of those `colors` (N, 3) that are not black, which stands for none."""
+        red, green, blue = colors.T
+        counts = np.bincount(self._indices, (red | green | blue) != 0).clip(1)
+        sums = np.stack([np.bincount(self._indices, column) for column in colors.T], 1, dtype="f4")
+        return (sums / counts.astype("f4")[:, None]).round()
 
     def majority(self, values: np.ndarray) -> np.ndarray:
         """The commonest of integers (N,), or the lowest of several."""

@@ -10,6 +10,7 @@ import tensorflow as tf
 from jsenet import ops
 from jsenet.data.crops import INPUTS
 from jsenet.data.height.storeys import heights
+from jsenet.data.partial_color import with_gaps_filled
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.reflections import cleared
 from jsenet.data.sources.demo import generate_room
@@ -39,6 +40,7 @@ def _test_room(model: Model) -> dict[str, np.ndarray]:
     assert cloud.colors is not None
     raw = {"points": cloud.points * (model.config.grid_size / 0.08), "colors": cloud.colors}
     raw["points"][::1000] = np.nan
+    raw["colors"][::7] = 0
     if scales := list(model.feature_scales.values()):
         means, deviations, _ = np.transpose(scales)
         fields = rng.normal(means, deviations, (len(cloud.points), len(scales)))
@@ -59,7 +61,8 @@ def _as_predict_sees(model: Model, raw: dict[str, np.ndarray]) -> tuple[Fields, 
         rows[is_finite] = Nearest(scene).rows
     points = grid["points"]
     above = heights(points, scene.floors[:1]) if config.height == "storeys" else grid["heights"]
-    features = sphere_features(grid["colors"] / 255, above, config)
+    colors = with_gaps_filled(points, grid["colors"].astype(np.float32), config.grid_size).numpy()
+    features = sphere_features(colors / 255, above, config)
     columns = np.column_stack([*features, grid.get("extras", points[:, :0])])
     points = cleared(points, above) if config.height == "floor" else points
     lengths = np.array([len(points)], np.int32)

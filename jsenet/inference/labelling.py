@@ -154,13 +154,13 @@ class LabelledFile:
         if not self.options.selects_points:
             return np.ones((len(next(iter(ours.values()))), 1), bool)
         if self.options.edges_only:
-            thresholds = np.array(self.model.record.edge_thresholds, float)  # None never passes.
+            thresholds = np.array(self.model.record.usable_edge_thresholds, float)
             by_class = (results["edge_scores"] >= thresholds)[:, self._wanted]
         else:
             by_class = ours["label"][:, None] == self.ids[self._wanted]
         if self.options.per_class:
             return by_class
-        chosen = by_class.any(axis=1)
+        chosen = by_class.sum(axis=1) > 0
         if not (self.options.only or self.options.edges_only):
             chosen |= ours["label"] < 0  # A point without a label is of no class to leave out.
         return chosen[:, None]

@@ -8,6 +8,7 @@ from jsenet import ops
 from jsenet.data.height import storeys
 from jsenet.data.height.local import BASES, room_heights
 from jsenet.data.normal_form.up import Judge
+from jsenet.data.partial_color import voxel_colors, with_gaps_filled
 from jsenet.data.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
 from jsenet.data.reflections import cleared
 from jsenet.data.spheres.features import LOW_PLANTS
@@ -79,7 +80,8 @@ def _inputs(
     features = [tf.ones_like(grid_points[:, :1])]
     if config.use_color:
         varies = tf.cast(tf.reduce_any(colors != colors[:1]), tf.float32)
-        features.append(tf.round(ops.voxel_mean(colors, grid)) / 255 * varies)
+        grid_colors = with_gaps_filled(grid_points, voxel_colors(colors, grid), config.grid_size)
+        features.append(grid_colors / 255 * varies)
     heights = _heights(grid_points, config)[:, None]
     if config.use_height:
         features.append(heights)

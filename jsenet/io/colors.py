@@ -16,6 +16,7 @@ _CHANNELS = (
     ("colorr", "colorg", "colorb"),
 )
 _PACKED = (("rgb",), ("rgba",))  # PCL's four bytes in one field
+_NAN_BITS = 0x7FC00000  # Other NaNs are the bits of opaque colours.
 _SPLAT = ("fdc0", "fdc1", "fdc2")
 # A Gaussian splat stores (colour - 0.5) / Y00, where Y00 is the constant spherical harmonic.
 _SPLAT_WHITE = np.sqrt(np.pi)
@@ -40,8 +41,11 @@ def unpack(values: np.ndarray) -> np.ndarray:
     A float holds the four bytes as its bits. Text may spell the integer of those bits instead.
     """
     if values.dtype.kind == "f":
-        is_spelled = values.dtype.itemsize == 8 and values.size and 1 <= values.max() < 2**32
-        values = values if is_spelled else values.astype(np.float32).view(np.uint32)
+        bits = values.astype(np.float32).view(np.uint32)
+        is_missing = bits == _NAN_BITS
+        known = np.where(is_missing, 0, values)
+        is_spelled = values.dtype.itemsize == 8 and 1 <= known.max(initial=0) < 2**32
+        values = known if is_spelled else np.where(is_missing, 0, bits)
     return (values.astype(np.int64)[:, None] >> np.array([16, 8, 0, 24])).astype(np.uint8)
 
 
@@ -86,11 +90,13 @@ class ColorEncoding:
         return len(self.fields) == 1
 
     def channels(self, records: np.ndarray) -> np.ndarray:
-        """(N, 3) on the file's own scale. What is not finite is 0."""
+        """(N, 3) on the file's own scale. A point with a value missing is black, as it has none."""
         if self.is_packed:
             return unpack(records[self.fields[0]])[:, :3]
         values = np.stack([records[name] for name in self.fields], axis=1)
-        return np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+        if values.dtype.kind == "f":
+            values[~np.isfinite(values).all(axis=1)] = self.minimum
+        return values
 
     def decode(self, records: np.ndarray, dtype: type[np.integer] = np.uint8) -> np.ndarray:
         """(N, 3) over the whole range of the `dtype`."""

@@ -40,14 +40,21 @@ def _posed(points: np.ndarray, scan: Any) -> np.ndarray:
     return points + (_numbers(scan, "pose/translation", "xyz") or 0)
 
 
-def _scale_colors(fields: dict[str, np.ndarray], scan: Any) -> None:
-    """Colours on a declared scale of their own, such as 12 bits, become 16 bits."""
-    for name in _RENAMED.keys() & fields.keys():
-        limits = _numbers(scan, "colorLimits", [f"{name}Minimum", f"{name}Maximum"])
-        if limits and limits[1] in (1023, 4095, 16383):
-            fields[name] = (fields[name] * (65535 / limits[1])).round().astype(np.uint16)
-        if "isColorInvalid" in fields:
-            fields[name] = fields[name] * (fields["isColorInvalid"] == 0)
+def _white_of(scan: Any) -> float | None:
+    """The value of full brightness that a scan declares."""
+    limits = _numbers(scan, "colorLimits", ["colorRedMaximum"])
+    return limits[0] if limits else None
+
+
+def _scale_colors(scans: list[dict[str, np.ndarray]], whites: list[float | None]) -> None:
+    """Colours become 16 bits if their scale is unusual, such as 12 bits, or differs among scans."""
+    colored = [(s, white) for s, white in zip(scans, whites, strict=True) if white and "red" in s]
+    do_scales_differ = len({white for _, white in colored}) > 1
+    for scan, white in colored:
+        if white in (1023, 4095, 16383) or (do_scales_differ and white in (1, 255)):
+            for name in _RENAMED.values():
+                scaled = np.nan_to_num(scan[name] * (65535 / white))
+                scan[name] = scaled.clip(0, 65535).round().astype(np.uint16)
 
 
 def _read_scan(file: Any, number: int) -> dict[str, np.ndarray]:
@@ -84,7 +91,9 @@ def _read_scan(file: Any, number: int) -> dict[str, np.ndarray]:
     for flag, name in _INVALID.items():
         if name in fields and np.any(fields.get(flag, 0)):
             fields[name] = np.where(fields[flag], np.nan, fields[name])
-    _scale_colors(fields, header.node)
+    if "isColorInvalid" in fields:
+        for name in _RENAMED.keys() & fields.keys():
+            fields[name][fields["isColorInvalid"] != 0] = 0
     others = {_RENAMED.get(name, name): values for name, values in fields.items()}
     return {
         **dict(zip("xyz", points.T, strict=True)),
@@ -104,13 +113,16 @@ class Reader(PointFile):
             pye57.libe57.ImageFile(str(path), "r").close()
             with pye57.E57(str(path)) as file:
                 scans = [_read_scan(file, number) for number in range(file.scan_count)]
+                _scale_colors(
+                    scans, [_white_of(file.get_header(n).node) for n in range(len(scans))]
+                )
                 stated = file.root.isDefined("coordinateMetadata")
                 system = crs.parse(file.root["coordinateMetadata"].value()) if stated else None
         if not scans:
             raise InputError(f"{path}: there are no scans in it")
         columns = {}
         for name in dict.fromkeys(name for scan in scans for name in scan):
-            # Where a scan lacks a field, it is missing. Colour is black.
+            # Where a scan lacks a field, it is missing. For colour, black says so.
             filler = np.uint8(0) if name in _RENAMED.values() else np.float32("nan")
             pieces = [scan.get(name, np.full(len(scan["x"]), filler)) for scan in scans]
             columns[name] = np.concatenate(pieces)
