@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 import jsenet
 from jsenet.utils import slurm
+from jsenet.utils.bugs import explain
 from jsenet.utils.errors import InputError, did_you_mean
 from jsenet.utils.text import printable
 
@@ -31,6 +32,8 @@ COMMANDS = {
     "benchmark": "benchmark",
 }
 
+_BUG_STATUS = 70  # EX_SOFTWARE of sysexits.h. Bad input gives 1.
+
 
 class _Console(logging.Handler):
     """Writes above the progress bar."""
@@ -40,12 +43,9 @@ class _Console(logging.Handler):
         tqdm.write(printable(prefix + record.getMessage()), file=sys.stderr)
 
 
-def report(error: InputError | OSError) -> None:
+def report(error: Exception) -> None:
     """Prints the one line that says what went wrong."""
-    problem = str(error)
-    if isinstance(error, OSError) and error.filename:
-        problem = f"{error.filename}: {error.strerror}"
-    tqdm.write(f"jsenet: {printable(problem)}", file=sys.stderr)
+    tqdm.write(f"jsenet: {printable(explain(error))}", file=sys.stderr)
 
 
 def _module(command: str) -> ModuleType:
@@ -109,6 +109,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         report(error)
         return 1
+    except Exception as error:
+        report(error)
+        return _BUG_STATUS
     except KeyboardInterrupt:
         return 130
     return 0

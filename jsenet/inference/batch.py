@@ -27,6 +27,7 @@ from jsenet.io.lines import is_for_lines, is_of_job, write_lines
 from jsenet.report.palette import class_colors
 from jsenet.runs import shipped
 from jsenet.utils import files
+from jsenet.utils.bugs import BugError, explain, is_out_of_memory
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
 from jsenet.utils.shards import Shard
@@ -42,7 +43,7 @@ class Outcome(NamedTuple):
     job: Job
     written: list[Path]  # none if it failed, or was done before
     points: int = 0
-    error: InputError | OSError | None = None
+    error: InputError | OSError | BugError | None = None
     model: Path | None = None  # the `folder` of the one that labelled it
 
 
@@ -175,8 +176,10 @@ def _guarded(job: Job, step: Callable[..., T], *arguments: Any) -> T | Outcome:
             error.filename = job.output
         return Outcome(job, [], error=error)
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        return Outcome(job, [], error=InputError(f"{job.input}: not labelled ({cause})"))
+        kind = InputError if is_out_of_memory(error) else BugError
+        failure = kind(f"{job.input}: not labelled; {explain(error)}")
+        failure.__cause__ = error
+        return Outcome(job, [], error=failure)
 
 
 def _receipt(path: Path, key: str) -> Path:

@@ -1,4 +1,6 @@
+import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import laspy
@@ -246,11 +248,18 @@ def test_files_that_are_tiled_ahead_get_the_same_labels_and_leave_no_tiles(
     assert not list((tmp_path / "cache").rglob("*.h5"))
 
 
-def test_even_a_fault_of_ours_is_one_line_in_a_batch(predict, tmp_path, monkeypatch):
+def test_a_fault_of_ours_is_called_a_bug_and_its_traceback_is_kept(predict, tmp_path, monkeypatch):
     inputs = [write_ply(tmp_path / f"{name}.ply", **FEW) for name in "ab"]
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr("jsenet.io.ply.write", lambda path, _: path.write_text(str(1 / 0)))
-    printed = predict(*inputs, "--output", tmp_path / "out", "--votes", 1, status=1).err
-    assert printed.count("not labelled (ZeroDivisionError") == 2
+    in_batch = predict(*inputs, "--output", tmp_path / "out", "--votes", 1, status=1).err
+    alone = predict(inputs[0], "--output", tmp_path / "c.ply", "--votes", 1, status=70).err
+
+    printed = in_batch + alone
+    reports = re.findall(r"a bug in jsenet \(ZeroDivisionError.* with (.*)", printed)
+    assert len(reports) == 3
+    assert "Traceback" not in printed
+    assert all("in _finish" in Path(report).read_text() for report in reports)
 
 
 def test_what_does_not_count_changes_no_label_and_keeps_its_class(predict, expected, tmp_path):
