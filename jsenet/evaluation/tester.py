@@ -1,6 +1,8 @@
 """Votes on the scenes of a split, scores their original points, and writes them with labels."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +18,15 @@ from jsenet.io import Metadata, write_points
 from jsenet.io.records import records_of
 from jsenet.lines.edge_points import edge_points
 from jsenet.lines.tracing import Polylines
-from jsenet.metrics.lines import LineMatch
+from jsenet.metrics.lines import LineCounts, LineMatch
 from jsenet.metrics.scores import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
 from jsenet.models.registry import cover_of
+from jsenet.utils.bugs import explain
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import delayed_progress, progress
+
+_log = logging.getLogger(__name__)
 
 
 def match_classes(model: Classes, data: Classes) -> tuple[np.ndarray, np.ndarray]:
@@ -50,6 +55,7 @@ class Tester:
         self.edge_radius = edge_radius
         self.class_indices, self.ids = match_classes(model.classes, classes)
         self.scores = Scores(len(model.classes))
+        self._lines_have_failed = False
         self._forward = model.network.lazy_forward([*RESULTS, *(COARSE + r for r in RESULTS)])
 
     def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> Scores:
@@ -62,11 +68,24 @@ class Tester:
                 with vote(self._forward, cropper, plans, bar, folder) as results:
                     nearest = Nearest(scene)
                     tiles = nearest.parts.tiles() if scene.class_points.any() else ()
-                    lines = self._line_match(scene, results) if len(tiles) else None
+                    lines = None
+                    if len(tiles) and not self._lines_have_failed:
+                        with self._sparing_other_scores():
+                            lines = self._line_match(scene, results)
                     for tile in delayed_progress(tiles, "Scoring"):
                         self._score_tile(tile, nearest, results, lines)
                     self._write(scene, nearest, results, folder / f"{scene.name}.ply")
         return self.scores
+
+    @contextmanager
+    def _sparing_other_scores(self) -> Iterator[None]:
+        """If the block fails, the test goes on without a line score."""
+        try:
+            yield
+        except Exception as error:
+            self._lines_have_failed = True
+            self.scores.lines = LineCounts(len(self.ids))
+            _log.warning("The lines get no score: %s", explain(error))
 
     def _model_labels(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels >= 0, self.class_indices[labels.clip(0)], labels).astype(np.int32)
@@ -124,8 +143,9 @@ class Tester:
                 near["edge_classes"][scored], axis=1, count=len(self.class_indices)
             )
             true_edges[:, self.class_indices] = bits
-        if lines:
-            lines.add(near["points"][scored], true_edges)
+        if lines and not self._lines_have_failed:
+            with self._sparing_other_scores():
+                lines.add(near["points"][scored], true_edges)
         for stage in ("", COARSE):
             if (edge_scores := results.get(f"{stage}edge_scores")) is not None:
                 histogram = getattr(self.scores, f"{stage}edges")

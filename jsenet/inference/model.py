@@ -209,7 +209,7 @@ class Model:
     def trace_lines(self, scene: Scene, votes: Votes, area: np.ndarray | None = None) -> Polylines:
         """From its edge stream if that has thresholds, and otherwise from its classes' borders."""
         has_classes = "class_probabilities" in votes.names
-        thresholds = self.record.edge_thresholds if "edge_scores" in votes.names else None
+        thresholds = self.record.usable_edge_thresholds if "edge_scores" in votes.names else None
         if not (thresholds or has_classes):
             raise InputError(f"{self.folder}: lines need its edge thresholds; run jsenet test")
         return trace(scene, votes.take, thresholds, self.draws_plans, area)

@@ -120,7 +120,7 @@ def edge_points(
     Args:
         scene: the scene.
         results: gives `class_probabilities` or `edge_scores`.
-        thresholds: for each class's edge scores. Without them, the borders of the classes count.
+        thresholds: above 0, for each class's edge scores. Without them, the classes' borders count.
         is_plan: takes the borders as seen from above, flattened by `PLAN_FLATTENING`.
     """
     least, found = None if thresholds is None else np.array(thresholds, float), []

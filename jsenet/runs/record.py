@@ -1,5 +1,6 @@
 """What describes a model, in a run or in an export."""
 
+import statistics
 from typing import Any, Self
 
 from pydantic import PositiveInt, SerializeAsAny, field_validator
@@ -18,6 +19,7 @@ from jsenet.utils.schema import Record, check_version, read_table
 CHECKPOINT_FIELDS = {"step", "stage", "edge_thresholds"}
 PATH_FIELDS = {"dataset", "data_dir", "init_from"}
 FIRST_USER_CODE = 64  # ASPRS leaves the codes of LAS's classification from here on to the user.
+_EVEN_ODDS = 0.5  # as an edge score
 
 
 class ModelRecord(Record):
@@ -65,6 +67,19 @@ class ModelRecord(Record):
     def las_codes(self) -> dict[int, str]:
         """The classes' names, by their codes in LAS's classification."""
         return {id_ + self.code_offset: name for id_, name in self.classes.by_id().items()}
+
+    @property
+    def usable_edge_thresholds(self) -> list[float | None] | None:
+        """For each class, the score above 0 from which on a point counts as its edge.
+
+        The best threshold for edges that have not been learnt is 0, at which every point is an
+        edge. Such a class takes the median of the others.
+        """
+        if not self.edge_thresholds:
+            return None
+        learnt = [threshold for threshold in self.edge_thresholds if threshold]
+        usual = statistics.median(learnt) if learnt else _EVEN_ODDS
+        return [usual if threshold == 0 else threshold for threshold in self.edge_thresholds]
 
     def build_network(self) -> Network:
         """With fresh weights."""

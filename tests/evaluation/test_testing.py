@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import tempfile
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn import metrics
 from sklearn.neighbors import KDTree
 from tqdm import tqdm
 
+import jsenet
 from jsenet import InputError, ops
 from jsenet.data.classes import Classes
 from jsenet.data.sources import Cloud
@@ -17,6 +19,7 @@ from jsenet.evaluation.tester import match_classes
 from jsenet.inference.projection import Nearest
 from jsenet.inference.voting import vote
 from jsenet.models.registry import cropper_of
+from jsenet.runs.run import Run
 from jsenet.settings.config import Config
 from tests.support import ROOM_IDS, read_ply, scene_of, write_ply
 
@@ -124,3 +127,31 @@ def test_a_split_without_labels_is_labelled_and_not_scored(tiny_run, rooms, tmp_
     assert folder.name.startswith("test-new-test-step60-")
     assert json.loads((folder / "metrics.json").read_text())["miou"] is None
     assert_array_equal(np.flatnonzero(read_ply(folder / "a.ply")["label"] < 0), [5])
+
+
+@pytest.mark.parametrize("zeros", [1, 10])
+def test_a_stored_edge_threshold_of_zero_is_scored_and_drawn(run, rooms, cache_dir, cli, zeros):
+    stored, scan = Run(run), rooms / "val" / "room_2.ply"
+    stored.save_edge_thresholds(stored.checkpoint_steps()[-1], [0.0] * zeros + [0.4] * (10 - zeros))
+    model = jsenet.load(run)
+
+    assert model.record.usable_edge_thresholds == [0.4 if zeros == 1 else 0.5] * 10
+    assert jsenet.evaluate(model, windows=True, cache_dir=cache_dir)["line_f"] is not None
+    assert all(np.isfinite(line.vertices).all() for line in model.lines(scan))
+    cli("predict", scan, "--run_dir", run, "--edges_only", "--output", "edges.ply")
+    assert len(read_ply("edges.ply")) < len(read_ply(scan))
+
+
+@pytest.mark.parametrize("step", ["inference.model.trace", "metrics.lines.LineMatch.add"])
+def test_a_failed_line_score_leaves_the_other_scores(
+    tiny_run, cache_dir, tmp_path, monkeypatch, caplog, step
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    whole = jsenet.evaluate(tiny_run, output=tmp_path / "whole", cache_dir=cache_dir)
+    monkeypatch.setattr(f"jsenet.{step}", lambda *_: np.linalg.inv(np.zeros((2, 2))))
+
+    scores = jsenet.evaluate(tiny_run, output=tmp_path / "failed", cache_dir=cache_dir)
+
+    assert whole["line_f"] is not None
+    assert scores == whole | {"line_f": None}
+    assert "The lines get no score: this is a bug in jsenet (LinAlgError" in caplog.text
