@@ -5,10 +5,13 @@ from typing import Any
 import laspy
 import pyproj
 from laspy.vlrs.known import WktCoordinateSystemVlr
+from laspy.vlrs.vlrlist import VLRList
 from pyproj import CRS
 
 from jsenet.io import crs as systems
 from jsenet.io.units import Units
+
+_WKT = 2112  # the id of its record
 
 # GeoTIFF's keys, as in OGC 19-008.
 _MODEL_TYPE, _PROJECTED_MODEL = 1024, 1
@@ -75,8 +78,9 @@ def _own_projection(keys: Keys, metres: float) -> CRS | None:
 def read(header: laspy.LasHeader) -> tuple[CRS | None, Units | None]:
     """The system and the units, as far as the file states them."""
     keys = _keys(header)
-    records = (vlr for vlr in [*header.vlrs, *(header.evlrs or ())])
-    texts = (vlr.string for vlr in records if isinstance(vlr, WktCoordinateSystemVlr))
+    records = VLRList([*header.vlrs, *(header.evlrs or ())]).get_by_id("LASF_Projection", [_WKT])
+    # laspy leaves a record unparsed if a name in it is not UTF-8.
+    texts = (vlr.record_data_bytes().decode(errors="replace").rstrip("\0") for vlr in records)
     from_wkt = next(filter(None, map(systems.parse, texts)), None)
     if from_wkt and (header.global_encoding.wkt or from_wkt.is_compound or not keys):
         return from_wkt, systems.units_of(from_wkt)

@@ -10,6 +10,8 @@ import numpy as np
 
 from jsenet.io.base import CHUNK_ROWS, PointFile
 from jsenet.io.las import georeference
+from jsenet.io.las.counting import count_points
+from jsenet.io.las.texts import StandIns
 from jsenet.io.metadata import Metadata
 from jsenet.io.records import cached_rows, records_of
 from jsenet.utils.errors import InputError, parsing
@@ -50,19 +52,14 @@ def _metadata(header: laspy.LasHeader) -> Metadata:
 
 class Reader(PointFile):
     def __init__(self, path: Path) -> None:
-        with parsing(path, _KIND), laspy.open(path) as reader:
-            self.header = header = reader.header
+        with parsing(path, _KIND):
+            self.stand_ins = StandIns(path)
+            with laspy.open(self.stand_ins.open()) as reader:
+                self.header = header = reader.header
             empty = _records(laspy.ScaleAwarePointRecord.zeros(0, header=header))
             metadata = _metadata(header)
-        super().__init__(path, empty, metadata, header.point_count)
-        if path.stat().st_size < header.offset_to_point_data:
-            raise InputError(f"{path}: it is cut short within its header")
-        end = header.start_of_first_evlr if header.evlrs else path.stat().st_size
-        room = (end - header.offset_to_point_data) // header.point_format.size
-        if not header.are_points_compressed and room < self.count:
-            raise InputError(
-                f"{path}: its header claims {self.count:,} points, but it has {room:,}"
-            )
+            count = count_points(path, header)
+        super().__init__(path, empty, metadata, count)
         self._reader: laspy.LasReader | None = None
         self._last: tuple[tuple[int, int], np.ndarray] | None = None
 
@@ -74,8 +71,9 @@ class Reader(PointFile):
         with parsing(self.path, _KIND):
             reader, self._reader = self._reader, None
             if reader is None or reader.points_read > begin:
-                stream = self.path.open("rb")
+                stream = self.stand_ins.open()
                 reader = laspy.open(stream)
+                reader.header.point_count = self.count
                 weakref.finalize(reader, stream.close)
             while reader.points_read < begin:
                 reader.read_points(min(begin - reader.points_read, CHUNK_ROWS))
@@ -92,7 +90,9 @@ class Reader(PointFile):
         return records
 
     def bounds(self) -> np.ndarray:
-        """As the header states them."""
+        """As the header states them, unless it is out of date."""
+        if self.count != self.header.point_count:
+            return super().bounds()
         return np.array([self.header.mins, self.header.maxs])
 
     def noise(self, records: np.ndarray, class_codes: Iterable[int]) -> np.ndarray:

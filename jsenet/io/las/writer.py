@@ -23,6 +23,7 @@ from jsenet.io.las.reader import (
     Reader,
     extra_bytes,
 )
+from jsenet.io.las.texts import fitted
 from jsenet.io.records import cached_rows, columns_of, find
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
@@ -80,16 +81,12 @@ class _Copy:
         return {n: values for n, values in columns_of(records).items() if n not in self._dropped}
 
 
-def _fitted(text: str, size: int) -> str:
-    return text.encode()[:size].decode(errors="ignore")
-
-
 def _add_extra_bytes(
     header: laspy.LasHeader, sample: Mapping[str, np.ndarray], contents: Contents
 ) -> dict[str, str]:
     """For the columns that the header lacks. Returns their names in the file."""
     present = {*"xyz", *header.point_format.dimension_names}
-    names = {name: _fitted(name, 32) for name in sample if name not in present}
+    names = {name: fitted(name, 32) for name in sample if name not in present}
     count = len(names) + len(list(header.point_format.extra_dimensions))
     if len({*names.values()} - present) < len(names) or count > _MOST_EXTRA_FIELDS:
         assert contents.source
@@ -105,7 +102,7 @@ def _add_extra_bytes(
             laspy.ExtraBytesParams(
                 short,
                 np.dtype((dtype, sample[name].shape[1:])),
-                _fitted(description, 31),
+                fitted(description, 31),
                 no_data=None if no_data is None else [no_data],
             )
         )
@@ -127,9 +124,9 @@ def _add_metadata(header: laspy.LasHeader, contents: Contents) -> None:
     names["code"] = np.arange(256)
     for vlr in header.vlrs.extract(ClassificationLookupVlr.__name__):
         for code, name in vlr.lookups.items():
-            names["name"][code] = _fitted(name, 15).encode()
+            names["name"][code] = fitted(name, 15).encode()
     for code, name in contents.codes.items():
-        names["name"][code] = _fitted(name, 15).encode()
+        names["name"][code] = fitted(name, 15).encode()
     header.vlrs.append(laspy.VLR("LASF_Spec", 0, "Classification", names.tobytes()))
     if not header.vlrs.get_by_id(OUR_RECORDS, [CLASSIFIED_RECORD]):
         header.vlrs.append(laspy.VLR(OUR_RECORDS, CLASSIFIED_RECORD, "Classified by jsenet"))
@@ -165,3 +162,5 @@ def write(path: Path, contents: Contents) -> None:
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
         writer.close()
+    if isinstance(source, Reader):
+        source.stand_ins.restore(path)
