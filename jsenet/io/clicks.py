@@ -16,6 +16,10 @@ MOST_CLICKS = 100_000
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _CLASS_COLUMNS = ("class", "classname", "labelname", "label", "name")
+# The columns of x, y, z and the class in a file without a header.
+_CLASS_LAST = [0, 1, 2, 3]
+_CLASS_FIRST = [1, 2, 3, 0]  # as CloudCompare saves picked points
+_UNNAMED_POINT = re.compile(r"Point #\d+")  # what CloudCompare calls them at first
 
 
 class Clicks(NamedTuple):
@@ -45,13 +49,56 @@ def find_clicks(scans: Sequence[Path]) -> dict[Path, Path]:
 
 def _cells(line: str, separator: str) -> list[str]:
     if separator == " ":
-        return [cell.strip('"') for cell in line.strip().split(maxsplit=3)]
+        words = line.strip().split(maxsplit=3)
+        from_right = line.strip().rsplit(maxsplit=3)  # The class may have spaces in its name.
+        return [
+            cell.strip('"') for cell in (from_right if _starts_with_name(from_right) else words)
+        ]
     reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
     return [cell.strip() for cell in next(reader, [])]
 
 
 def _numbers_in(cells: list[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _starts_with_name(cells: list[str]) -> bool:
+    return _numbers_in(cells[:1]) == 0 and _numbers_in(cells[1:4]) == 3
+
+
+def _usual_columns(table: list[list[str]]) -> list[int]:
+    """The columns of x, y, z and the class, as most rows have them."""
+    rows = [cells for cells in table if cells and not COMMENT.match(cells[0])]
+    name_first = sum(map(_starts_with_name, rows))
+    name_last = sum(_starts_with_name([*cells[3:4], *cells[:3]]) for cells in rows)
+    return _CLASS_FIRST if name_first > name_last else _CLASS_LAST
+
+
+def _click(cells: list[str], columns: list[int]) -> tuple[list[float], str]:
+    """The point and the class in a row. A `ValueError` says what is wrong with it."""
+    *xyz, name = (cells[column] if column < len(cells) else "" for column in columns)
+    point = [float(cell.replace(",", ".")) for cell in xyz if _NUMBER.fullmatch(cell)]
+    name = " ".join(name.replace("\0", "").split())
+    if len(point) < 3 or not np.isfinite(point).all() or not name:
+        wanted = "a class, x, y and z" if columns == _CLASS_FIRST else "x, y, z and a class"
+        raise ValueError(f"expected {wanted}, but found {' '.join(cells)[:80]!r}")
+    if _UNNAMED_POINT.fullmatch(name):
+        raise ValueError(f"'{name}' is no class; rename each picked point after its class")
+    return point, re.sub(r"^'(?=[=+\-@])", "", name)
+
+
+def _require_unambiguous(cells: list[str], columns: list[int], has_header: bool) -> None:
+    """A row whose fourth cell is a number may mean something else than it seems to."""
+    if (has_header and columns != _CLASS_LAST) or not _NUMBER.fullmatch(cells[3]):
+        return
+    if any(cells[4:]):  # These may be decimal commas.
+        raise ValueError("too many columns; add a header, such as x,y,z,class")
+    is_fraction = float(cells[3].replace(",", ".")) % 1 != 0
+    if is_fraction and columns == _CLASS_LAST and not has_header:  # It may be an index, x, y, z.
+        raise ValueError(
+            f"'{cells[3]}' is no class. Save the points with their names, "
+            "or add a header, such as class,x,y,z"
+        )
 
 
 def _header(cells: list[str]) -> list[int] | None:
@@ -66,7 +113,11 @@ def _header(cells: list[str]) -> list[int] | None:
 
 
 def read_clicks(path: Path) -> Clicks:
-    """Commas, semicolons, tabs or spaces separate. A header may give the columns another order."""
+    """The clicks in a file.
+
+    Commas, semicolons, tabs or spaces separate. The class comes last or first, unless a header
+    gives the columns another order.
+    """
     with parsing(path, "text in UTF-8"):
         lines = path.read_text(encoding="utf-8-sig").split("\n")
         if sum(map(bool, lines)) > MOST_CLICKS + 10:
@@ -75,24 +126,22 @@ def read_clicks(path: Path) -> Clicks:
             ";\t, ", key=lambda s: sum(_numbers_in(_cells(line, s)) >= 3 for line in lines[:200])
         )
         table = [_cells(line, separator) for line in lines]
-    columns, points, names, rows = [0, 1, 2, 3], list[list[float]](), [], []
+    columns, has_header = _usual_columns(table), False
+    points: list[list[float]] = []
+    names, rows = [], []
     for row, cells in enumerate(table, 1):
         if header := _header(cells):
-            columns = header
+            columns, has_header = header, True
         is_title = not points and _numbers_in(cells) < 2
         if header or is_title or not any(cells) or COMMENT.match(cells[0]):
             continue
-        *xyz, name = (cells[column] if column < len(cells) else "" for column in columns)
-        point = [float(cell.replace(",", ".")) for cell in xyz if _NUMBER.fullmatch(cell)]
-        if len(point) < 3 or not np.isfinite(point).all() or not name:
-            found = lines[row - 1][:80]
-            raise InputError(
-                f"{path}, row {row}: expected x, y, z and a class, but found {found!r}"
-            )
-        if columns == [0, 1, 2, 3] and _NUMBER.fullmatch(name) and any(cells[4:]):
-            raise InputError(f"{path}, row {row}: too many columns; add a header: x,y,z,class")
+        try:
+            point, name = _click(cells, columns)
+            _require_unambiguous(cells, columns, has_header)
+        except ValueError as error:
+            raise InputError(f"{path}, row {row}: {error}") from None
         points.append(point)
-        names.append(re.sub(r"^'(?=[=+\-@])", "", " ".join(name.replace("\0", "").split())))
+        names.append(name)
         rows.append(row)
     if not points:
         raise InputError(f"{path}: it has no rows of x, y, z and a class")

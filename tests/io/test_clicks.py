@@ -25,6 +25,8 @@ def read(folder, text):
         '1.5 -2 3 "fire door"\n  4  5  6  wall \n',
         '"x (m)","y (m)","z (m)","class",\n"1.5","-2","3","fire  door",\n4, 5, 6, wall,\n',
         "id,class,z,y,x,note\n1,fire door,3,-2,1.5,\n2,wall,6,5,4,north\n",
+        "fire door,1.500000000000,-2.000000000000,3.000000000000\r\nwall,4,5,6\r\n",
+        "fire door 1.5 -2 3\nwall 4 5 6\n",
     ],
 )
 def test_clicks_as_people_save_them(tmp_path, text):
@@ -43,10 +45,14 @@ def test_clicks_as_people_save_them(tmp_path, text):
         ("1,2,1e999,wall\n", "row 1"),
         ("1,5,2,5,3,5,wall\n", "too many columns"),
         ("x,y,z,class\n", "no rows"),
+        ("wall,1,5,2,5,3,5\n", "too many columns"),
+        ("wall,1,2,3\nwall,1,2\n", "row 2: expected a class, x, y and z"),
+        ("wall,1,2,3\nPoint #1,1,2,3\n", "row 2: 'Point #1' is no class"),
+        ("0,1.5,2.5,3.5\n", "row 1: '3.5' is no class"),
         ("1,2,3,Tür".encode("cp1252"), "UTF-8"),
         ("1,2,3,wall\n" * 100_100, "over 100,000 clicks"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_bad_clicks_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=f"a.clicks.csv.*{message}"):
@@ -57,9 +63,11 @@ def test_bad_clicks_are_named(tmp_path, text, message):
     st.lists(st.tuples(*[st.floats(-1e7, 1e7)] * 3), min_size=1, max_size=5),
     st.from_regex(r"[a-zé][a-zé0-9_]*( [a-z]+)?", fullmatch=True),
     st.sampled_from(",;\t "),
+    st.booleans(),
 )
-def test_any_click_is_read_exactly(tmp_path, points, name, separator):
-    clicks = read(tmp_path, "\n".join(separator.join([*map(repr, p), name]) for p in points))
+def test_any_click_is_read_exactly(tmp_path, points, name, separator, name_first):
+    rows = [[name, *map(repr, p)] if name_first else [*map(repr, p), name] for p in points]
+    clicks = read(tmp_path, "\n".join(map(separator.join, rows)))
     assert_array_equal(clicks.points, np.array(points))
     assert clicks.names == [name] * len(points)
 
