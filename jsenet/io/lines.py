@@ -19,6 +19,12 @@ LINE_FORMATS = (".dxf", ".geojson")
 _DECIMALS = 4
 _DXF_UNITS = {"in": 1, "ft": 2, "mm": 4, "cm": 5, "m": 6, "km": 7, "us-ft": 21}  # $INSUNITS
 
+# The code pages that GDAL reads right. It takes cp1252 for Latin-1, and drops the last letter of a
+# name in cp1255 or cp1258.
+_CODE_PAGES = (
+    "latin-1 cp1250 cp1251 cp1253 cp1254 cp1256 cp1257 cp874 gbk cp932 cp949 cp950".split()
+)
+
 Colors = Mapping[str, Sequence[int]]  # red, green and blue, by the name of each class
 
 
@@ -44,14 +50,29 @@ def _layer_names(classes: Sequence[str]) -> dict[str, str]:
     return layers
 
 
+def _code_page(text: str) -> str | None:
+    """The first of DXF's code pages that has all these letters."""
+    for encoding in _CODE_PAGES:
+        if text.encode(encoding, errors="replace").decode(encoding) == text:
+            return "cp1252" if encoding == "latin-1" else encoding
+    return None
+
+
+def _declare_utf8(path: Path) -> None:
+    """CAD programs know that AutoCAD 2007's DXF is UTF-8. GDAL goes by the code page it names."""
+    path.write_bytes(path.read_bytes().replace(b"ANSI_1252", b"ANSI_65001", 1))
+
+
 def _write_dxf(path: Path, lines: Sequence[Line], colors: Colors, metadata: Metadata) -> None:
     import ezdxf.filemanagement  # It starts slowly.
 
     flat, upright = metadata.units or (1, 1)
-    # GDAL would read the UTF-8 of later versions as Windows-1252.
-    document = ezdxf.filemanagement.new("R2004", units=_DXF_UNITS.get(name_of(flat), 0))
-    document.header.custom_vars.append("jsenet job", str(metadata.job))
     layers = _layer_names(list(colors))
+    code_page = _code_page("".join(layers.values()))
+    version = "R2004" if code_page else "R2007"
+    document = ezdxf.filemanagement.new(version, units=_DXF_UNITS.get(name_of(flat), 0))
+    document.encoding = code_page or "cp1252"
+    document.header.custom_vars.append("jsenet job", str(metadata.job))
     # Some programs know only the 255 numbered colours.
     numbered = np.array([ezdxf.colors.aci2rgb(number) for number in range(1, 256)])
     for name, color in colors.items():
@@ -70,6 +91,8 @@ def _write_dxf(path: Path, lines: Sequence[Line], colors: Colors, metadata: Meta
         middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
         document.set_modelspace_vport(1.1 * np.ptp(corners, axis=0).max(), middle.tolist())
     document.saveas(path)
+    if not code_page:
+        _declare_utf8(path)
 
 
 def _write_geojson(path: Path, lines: Sequence[Line], metadata: Metadata) -> None:
