@@ -40,8 +40,8 @@ def _default_backend() -> str:
             raise InputError(f"JSENET_BACKEND asks for the native ops, but {error}") from error
         _log.warning("Ops: stock TensorFlow, which is several times slower, because %s", error)
         return "tensorflow"
-    on_gpu = ", ".join(sorted(gpu.trusted_ops())) if gpu.is_visible() else ""
-    _log.info("Ops: native%s", f", with CUDA kernels for {on_gpu}" if on_gpu else "")
+    if gpu.is_visible() and gpu.trusted_ops():
+        _log.info("Ops: native, with CUDA kernels for %s", ", ".join(sorted(gpu.trusted_ops())))
     return "native"
 
 
