@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import jsenet
 from jsenet import models
-from jsenet.data import sources
+from jsenet.utils import cache
 from tests.support import ROOT, read_ply
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("datasets/*/README.md")]
@@ -42,7 +42,7 @@ def run_example(heading, *replacements):
 @pytest.fixture
 def my_rooms(rooms, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sources, "default_cache_dir", lambda: tmp_path / "cache")
+    monkeypatch.setattr(cache, "default_folder", lambda: tmp_path / "cache")
     shutil.copy(rooms / "val" / "room_2.ply", "scan.ply")
     toml = shutil.copytree(rooms, Path("my_rooms")) / "dataset.toml"
     toml.write_text(f"grid_size = 0.1\n{toml.read_text()}")

@@ -17,7 +17,7 @@ from jsenet.benchmark import cases, inputs
 from jsenet.benchmark.labelling import labelling
 from jsenet.ops import gpu
 from jsenet.training import keras_data
-from jsenet.utils import files
+from jsenet.utils import cache
 
 _MATMUL_SIDE = 2048
 _BATCHES = 200
@@ -59,7 +59,7 @@ def _matmul() -> dict[str, float]:
 
 
 def _labelling(path: str, rooms: int, width: int) -> dict[str, float]:
-    with files.scratch_folder() as folder:
+    with cache.scratch_folder() as folder:
         work = labelling(path, rooms, width, folder)
         seconds, peak = _best_seconds(work.label), _peak_mib()
         passes = seconds / _best_seconds(work.one_pass)
@@ -73,7 +73,7 @@ def _labelling(path: str, rooms: int, width: int) -> dict[str, float]:
 
 def _batches(preset: str) -> dict[str, float]:
     """Of the demo's rooms, through `tf.data`, with nothing to wait for."""
-    with files.scratch_folder() as folder:
+    with cache.scratch_folder() as folder:
         batches = keras_data.crops("demo", "train", preset=preset, cache_dir=folder).take(_BATCHES)
         seconds = _best_seconds(lambda: sum(1 for _ in batches))
     return {"seconds": seconds / _BATCHES, "peak_mib": _peak_mib()}

@@ -5,6 +5,7 @@ with a margin from the tiles around. Every file appears whole, so an interrupted
 """
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,14 +15,15 @@ from typing import Any
 import numpy as np
 
 from jsenet import ops
-from jsenet.data import grid, mesh, tiles
+from jsenet.data import grid, mesh, tile_cache, tiles
+from jsenet.data.clicked import ClickedTiles
 from jsenet.data.fields import FIELDS, declared, packed, with_defaults
 from jsenet.data.grid import TileSettings
 from jsenet.data.scene import Parts, Scene, part_path
 from jsenet.data.sources import Cloud, Dataset, Scan
 from jsenet.data.tiles import Fields, Tiles
 from jsenet.settings.config import Config
-from jsenet.utils import files
+from jsenet.utils import cache, files
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import delayed_progress
 from jsenet.utils.threads import CORES, mapped
@@ -35,70 +37,110 @@ ORIGIN_SHIFT = 0.00917  # voxels from there, so that round coordinates lie on no
 
 
 def prepare(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> list[Scene]:
-    """The scenes of these scans. Those that the cache lacks are built, several at a time."""
-    pairs = [(scan, _folder(scan, settings, cache_dir)) for scan in scans]
-    if missing := [(scan, folder) for scan, folder in pairs if not (folder / "grid.h5").exists()]:
-        backend = ops.backend()
-        total = sum(len(scan.parts) for scan, _ in missing)
-        bar = delayed_progress(None, "Preparing", total=total)
-        stopped, lock = threading.Event(), threading.Lock()
+    """The scenes of these scans. Those that the folder lacks are built, several at a time."""
+    folders = [_folder(scan, settings, cache_dir) for scan in scans]
+    missing = [number for number, folder in enumerate(folders) if not _is_whole(folder)]
+    built = _build_all([(scans[n], folders[n]) for n in missing], settings) if missing else []
+    by_number = dict(zip(missing, built, strict=True))
+    return [
+        by_number.get(number) or Scene(scan.name, scan.title, folders[number])
+        for number, scan in enumerate(scans)
+    ]
 
-        def advance(amount: float) -> None:
-            if stopped.is_set():
-                raise InterruptedError
-            with lock:
-                bar.update(min(amount, total - bar.n))
 
-        def build(scan: Scan, folder: Path) -> None:
-            advance(0)
-            with ops.use_backend(backend), ops.on_cpu(), files.locked(folder):
-                if not (folder / "grid.h5").exists():
-                    _Builder(scan, settings, folder, advance).build()
-
-        with bar, ThreadPoolExecutor(CORES) as pool:
-            try:
-                for job in [pool.submit(build, *pair) for pair in missing]:
-                    job.result()
-            finally:
-                stopped.set()
-    return [Scene(scan.name, scan.title, folder) for scan, folder in pairs]
+def prepare_cached(scans: Sequence[Scan], settings: TileSettings, cache_dir: Path) -> list[Scene]:
+    """The same in a cache of limited size, where they stay for as long as the scenes live."""
+    folders = [_folder(scan, settings, cache_dir) for scan in scans]
+    if all(map(_is_whole, folders)) and not os.access(cache_dir / "tiles", os.W_OK):
+        return prepare(scans, settings, cache_dir)  # Others have prepared it for us to read.
+    tile_cache.size_limit()  # A bad one is refused before the work.
+    lease = tile_cache.hold(folders, cache_dir)
+    scenes = prepare(scans, settings, cache_dir)
+    for scene in scenes:
+        scene.leases.append(lease)
+    tile_cache.trim(cache_dir)
+    return scenes
 
 
 def prepare_scans(data: Dataset, scans: Sequence[Scan], config: Config) -> list[Scene]:
-    """The same for some of a dataset's scans, as a run with these settings needs them."""
-    return prepare(scans, TileSettings.of(config, len(data.classes)), data.cache_dir)
+    """The scenes of some of a dataset's scans, as a run with these settings needs them."""
+    return prepare_cached(scans, TileSettings.of(config, len(data.classes)), data.cache_dir)
 
 
 def _folder(scan: Scan, settings: TileSettings, cache_dir: Path) -> Path:
+    # Of a scan with clicks only the parts are kept, and no other setting changes those.
+    kept_settings = settings.grid_size if scan.clicks else settings
     key = files.fingerprint(
-        [tiles.VERSION, list(FIELDS), settings, scan.recipe, scan.floor], scan.sources
+        [tiles.VERSION, list(FIELDS), kept_settings, scan.recipe, scan.floor], scan.sources
     )
     return cache_dir / "tiles" / f"{Path(scan.name).name[:50]}-{key}"
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / "grid.h5").exists()
+
+
+def _build_all(jobs: Sequence[tuple[Scan, Path]], settings: TileSettings) -> list[Scene]:
+    """The scene of each scan, which is built in the folder beside it."""
+    backend = ops.backend()
+    total = sum(len(scan.parts) for scan, _ in jobs)
+    bar = delayed_progress(None, "Preparing", total=total)
+    stopped, lock = threading.Event(), threading.Lock()
+    scratch = cache.lease_scratch() if any(scan.clicks for scan, _ in jobs) else None
+
+    def advance(amount: float) -> None:
+        if stopped.is_set():
+            raise InterruptedError
+        with lock:
+            bar.update(min(amount, total - bar.n))
+
+    def build(scan: Scan, folder: Path) -> Scene:
+        advance(0)
+        builder = _Builder(scan, settings, advance)
+        with ops.use_backend(backend), ops.on_cpu(), files.locked(folder):
+            if scan.clicks and scratch:
+                (stored,) = builder.write_parts(folder)
+                parts = Parts([ClickedTiles(stored.path, scan.clicks, scan.title)])
+                builder.write_grid(parts, scratch.folder / folder.name)
+                scene = Scene(scan.name, scan.title, scratch.folder / folder.name, parts)
+                scene.leases.append(scratch)
+                return scene
+            if not _is_whole(folder):  # Another process may have built it meanwhile.
+                builder.write_grid(builder.write_parts(folder), folder)
+            return Scene(scan.name, scan.title, folder)
+
+    with bar, ThreadPoolExecutor(CORES) as pool:
+        try:
+            futures = [pool.submit(build, scan, folder) for scan, folder in jobs]
+            return [future.result() for future in futures]
+        finally:
+            stopped.set()
 
 
 class _Builder:
     """Builds one scene, and calls `advance` with shares that add up to its number of parts."""
 
     def __init__(
-        self, scan: Scan, settings: TileSettings, folder: Path, advance: Callable[[float], None]
+        self, scan: Scan, settings: TileSettings, advance: Callable[[float], None]
     ) -> None:
-        self.scan, self.settings, self.folder, self.advance = scan, settings, folder, advance
+        self.scan, self.settings, self.advance = scan, settings, advance
         self.origin: np.ndarray | None = None
         self.facts: dict[str, Any] = {"parts": len(scan.parts)}
         self.facts["frame"] = np.eye(3) if scan.frame is None else scan.frame
         self.surface: Fields | None = None
 
-    def build(self) -> None:
+    def write_parts(self, folder: Path) -> Parts:
+        """The full-resolution points in tiles. Parts that the folder has are not read again."""
         parts = Parts()
 
         def read(number: int) -> Cloud | None:
-            is_done = part_path(self.folder, number).exists()
+            is_done = part_path(folder, number).exists()
             # The surface of a mesh is not kept.
             return None if is_done and not self.scan.is_mesh else self.scan.parts[number]()
 
         # One thread reads the parts in their order, while this one sorts them into tiles.
         for number, cloud in enumerate(mapped(read, range(len(self.scan.parts)), threads=1)):
-            path = part_path(self.folder, number)
+            path = part_path(folder, number)
             if cloud:
                 self._write_part(path, cloud)
             parts.append(Tiles(path))
@@ -107,10 +149,14 @@ class _Builder:
             self.advance(0.5)
         if self.origin is None or not any(map(len, parts)):
             raise InputError(f"{self.scan.title}: there are no points in it")
+        return parts
+
+    def write_grid(self, parts: Parts, folder: Path) -> None:
+        assert self.origin is not None
         self.facts["origin"] = self.origin
         floor = None if self.scan.floor is None else self.scan.floor - self.origin[2]
         pieces, vote = self._pieces(parts), self.scan.unlabelled_points_vote
-        grid.write_grid(self.folder, pieces, self.settings, floor, self.facts, vote)
+        grid.write_grid(folder, pieces, self.settings, floor, self.facts, vote)
 
     def _pieces(self, parts: Parts) -> Iterator[tuple[np.ndarray, Fields]]:
         """Each tile with its full-resolution points and their edge labels."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jsenet.data.tiles import Fields, Tiles, concatenate, tile_box, tile_of
+from jsenet.utils.cache import Lease
 
 
 def part_path(folder: Path, number: int) -> Path:
@@ -45,9 +46,14 @@ class Parts(list[Tiles]):
 
 
 class Scene:
-    """Positions are float32 metres from `origin`."""
+    """Positions are float32 metres from `origin`.
 
-    def __init__(self, name: str, title: str, folder: Path) -> None:
+    Its full-resolution points lie in the `folder` too, unless other `parts` are given.
+    """
+
+    def __init__(self, name: str, title: str, folder: Path, parts: Parts | None = None) -> None:
+        self._parts = parts
+        self.leases: list[Lease] = []  # They keep its files on disk for as long as it lives.
         self.name = name
         self.title = title  # what messages call it
         self.folder = folder
@@ -67,6 +73,8 @@ class Scene:
         return np.array([np.min(corners, axis=0), np.max(corners, axis=0)], np.float64)
 
     def parts(self) -> Parts:
+        if self._parts:
+            return self._parts
         count = self.grid.attributes["parts"]
         return Parts(Tiles(part_path(self.folder, number)) for number in range(count))
 

@@ -23,7 +23,7 @@ from jsenet.report.scores import write_report
 from jsenet.runs.loading import reference_to
 from jsenet.runs.run import Run
 from jsenet.settings.config import Config
-from jsenet.utils import files
+from jsenet.utils import cache, files
 from jsenet.utils.errors import InputError, did_you_mean
 from jsenet.utils.files import PathLike
 from jsenet.utils.progress import progress
@@ -88,8 +88,8 @@ def evaluate(
     if share.total > 1 and not kept:
         raise InputError(f"{model.folder}: shards of this test need --output")
 
-    with contextlib.nullcontext(kept) if kept else files.scratch_folder() as folder:
-        sources = [path for scan in scans for path in scan.sources]
+    with contextlib.nullcontext(kept) if kept else cache.scratch_folder() as folder:
+        sources = [path for scan in scans for path in scan.files]
         labelled = [folder / f"{scan.name}.ply" for scan in scans]
         files.require_distinct(labelled, sources)
         _log.info("Testing %s at step %d on the %s split", model.folder, model.step, split)

@@ -26,7 +26,7 @@ from jsenet.io import PointFile, open_points
 from jsenet.io.lines import is_for_lines, is_of_job, write_lines
 from jsenet.report.palette import class_colors
 from jsenet.runs import shipped
-from jsenet.utils import files
+from jsenet.utils import cache, files
 from jsenet.utils.bugs import BugError, explain, is_out_of_memory
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
@@ -94,10 +94,10 @@ class Labeller:
                     [] if is_voting else [job.input for job in batch.jobs],
                     lambda path: model.source_of(open_points(path), self.units, self.up),
                     model.config.sphere_radius,
-                    stack.enter_context(files.scratch_folder()),
+                    stack.enter_context(cache.scratch_folder()),
                 )
 
-            scratch = stack.enter_context(files.scratch_folder())
+            scratch = stack.enter_context(cache.scratch_folder())
 
             def start(job: Job) -> Outcome | _Started:
                 return _guarded(job, self._start, job, batch.into_folder, borders_for, scratch)
@@ -157,10 +157,12 @@ class Labeller:
                 return Outcome(job, [job.output], source.file.count, model=model.folder)
             labelled = LabelledFile(source, model, Nearest(scene), results, self.options)
             written = labelled.write(paths, key)
-        for path in written if job.output.suffix.lower() == ".csv" else ():
-            files.write_text(_receipt(path, key), "")
-        for path in set(paths.values()) - set(written) if self.overwrite else ():
-            path.unlink(missing_ok=True)  # The class has no points now.
+        if job.output.suffix.lower() == ".csv":
+            for path in written:
+                files.write_text(_receipt(path, key), "")
+        if self.overwrite:
+            for path in set(paths.values()) - set(written):
+                path.unlink(missing_ok=True)  # The class has no points now.
         return Outcome(job, written, source.file.count, model=model.folder)
 
 
@@ -184,7 +186,7 @@ def _guarded(job: Job, step: Callable[..., T], *arguments: Any) -> T | Outcome:
 
 def _receipt(path: Path, key: str) -> Path:
     """CSV has no room for the key. So an empty file in the cache says that it has been written."""
-    return files.default_cache_dir() / "facts" / f"{files.fingerprint(key, [path])}.written"
+    return cache.default_folder() / "facts" / f"{files.fingerprint(key, [path])}.written"
 
 
 def _is_output_of(path: Path, key: str) -> bool:

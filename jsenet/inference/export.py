@@ -22,7 +22,7 @@ from jsenet.inference.projection import Nearest
 from jsenet.ops.dispatch import sharing_graphs
 from jsenet.runs import exports
 from jsenet.runs.run import require_unused
-from jsenet.utils import files
+from jsenet.utils import cache, files
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
 
@@ -54,7 +54,7 @@ def _as_predict_sees(model: Model, raw: dict[str, np.ndarray]) -> tuple[Fields, 
     raw, rows = select(raw, is_finite), np.full(len(is_finite), -1)
     fields = dict(zip(config.extra_features, raw.get("fields", np.empty(0)).T, strict=True))
     scan = model.upright(model.source_of(file_of_arrays(raw["points"], raw["colors"], fields), "m"))
-    with files.scratch_folder() as folder:
+    with cache.scratch_folder() as folder:
         settings = TileSettings.of(config, len(model.classes))
         (scene,) = prepare([scan.scan(config.grid_size)], settings, folder)
         grid = scene.grid.read(["points", "colors", "heights", *["extras"] * bool(fields)])

@@ -17,7 +17,7 @@ from jsenet.inference.voting import Votes
 from jsenet.io import las, write_points
 from jsenet.io.records import records_of
 from jsenet.report.palette import class_colors
-from jsenet.utils import files
+from jsenet.utils import cache
 from jsenet.utils.progress import delayed_progress
 from jsenet.utils.spool import Spool
 from jsenet.utils.threads import mapped
@@ -66,7 +66,7 @@ class LabelledFile:
             (path,) = paths.values()
             self._write(path, self.file.count, (records for records, _ in self._pieces()), job)
             return [path]
-        with files.scratch_folder() as folder:
+        with cache.scratch_folder() as folder:
             points = {number: Spool(folder / f"{number}.points") for number in paths}
             masks = {number: Spool(folder / f"{number}.mask") for number in paths}
             for records, chosen in self._pieces():

@@ -36,7 +36,7 @@ from jsenet.runs import shipped
 from jsenet.runs.loading import read_model
 from jsenet.runs.record import ModelRecord
 from jsenet.settings.presets import DEFAULT_VOTES
-from jsenet.utils import files
+from jsenet.utils import cache
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
 from jsenet.utils.progress import delayed_progress
@@ -308,7 +308,7 @@ class Model:
     @contextmanager
     def voting(self, scan: Scan, votes: int | None) -> Iterator[tuple[Scene, Votes]]:
         """Tiles a scan in a temporary folder and labels it. The results last for the block."""
-        with files.scratch_folder() as folder:
+        with cache.scratch_folder() as folder:
             scene = self.scene_of(scan, folder)
             with self.votes_on(scene, votes) as results:
                 yield scene, results

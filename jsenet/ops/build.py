@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from jsenet.utils import files
+from jsenet.utils import cache, files
 
 _log = logging.getLogger(__name__)
 
@@ -129,9 +129,10 @@ def _build(recipe: _Recipe, library: Path) -> None:
 
 
 def _library(recipe: _Recipe, title: str) -> Path:
-    library = files.default_cache_dir() / "ops" / _cache_key(recipe) / "jsenet_ops.so"
+    library = cache.default_folder() / "ops" / _cache_key(recipe) / "jsenet_ops.so"
     failure = library.with_name("failed.txt")
     if not library.exists():
+        cache.writable_folder("ops")
         with files.locked(library.parent):
             if not (library.exists() or failure.exists()):
                 _log.info("Compiling %s. This happens once and takes about a minute.", title)

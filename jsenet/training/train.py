@@ -134,13 +134,15 @@ def _prepare(data: Dataset, config: Config, cluster: Cluster) -> tuple[list[Scen
         raise InputError(f"{data.data_dir or data.name}: there is nothing to train on")
     ops.backend()
     gpu.say_where_training_runs()
+    scenes = []
     if cluster.size > 1:  # Each worker prepares a share first, and then finds the rest done.
-        prepare_scans(data, Shard(cluster.rank, cluster.size).of(scans + val_scans), config)
-    scenes, val_scenes = prepare_scans(data, scans, config), prepare_scans(data, val_scans, config)
-    require_alike(scenes + val_scenes, config.extra_features)
+        share = Shard(cluster.rank, cluster.size).of(scans + val_scans)
+        scenes = prepare_scans(data, share, config)  # They stay in the cache while they live.
+    scenes = prepare_scans(data, scans + val_scans, config)
+    require_alike(scenes, config.extra_features)
     for note in label_notes(data, ["train"]):
         _log.info("%s", note)
-    return scenes, val_scenes
+    return scenes[: len(scans)], scenes[len(scans) :]
 
 
 def _new_record(cropper: Cropper, data: Dataset, replicas: int) -> ModelRecord:

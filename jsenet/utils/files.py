@@ -1,4 +1,4 @@
-"""Atomic writes, and the cache."""
+"""Atomic writes, locks, and keys for files."""
 
 import hashlib
 import io
@@ -6,26 +6,19 @@ import json
 import logging
 import os
 import secrets
-import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
-import platformdirs
 
 from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
-
-
-def default_cache_dir() -> Path:
-    """Where tiles and compiled ops go unless the user says otherwise."""
-    return Path(os.environ.get("JSENET_CACHE_DIR") or platformdirs.user_cache_dir("jsenet"))
 
 
 def optional_path(path: PathLike | None) -> Path | None:
@@ -150,38 +143,7 @@ def remove_partial_files_of(paths: Sequence[Path]) -> None:
                 partial.unlink(missing_ok=True)
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A temporary folder in the cache, as /tmp is often memory.
-
-    Its process holds a lock in it. So a folder whose lock is free was left by a killed process,
-    and is removed.
-    """
-    parent = default_cache_dir() / "scratch"
-    parent.mkdir(parents=True, exist_ok=True)
-    with exclusive(parent / ".lock"):
-        for other in filter(Path.is_dir, list(parent.iterdir())):
-            with suppress(OSError), filelock.FileLock(other / ".lock", blocking=False):
-                shutil.rmtree(other)
-        folder = Path(tempfile.mkdtemp(dir=parent))
-        lock = filelock.FileLock(folder / ".lock")
-        lock.acquire()
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        lock.release()
-
-
 def fingerprint(settings: Any, sources: Iterable[Path] = ()) -> str:
     """A short key that changes with the settings, and with each source's path, size or date."""
     stamps = [(str(path.resolve()), (s := path.stat()).st_size, s.st_mtime_ns) for path in sources]
     return hashlib.sha256(json.dumps([settings, stamps]).encode()).hexdigest()[:16]
-
-
-def remember(cache_dir: Path, key: str, compute: Callable[[], Any]) -> Any:
-    """The JSON value that `compute` gives, kept in the cache under a fingerprint."""
-    path = cache_dir / "facts" / f"{key}.json"
-    if not path.exists():
-        write_json(path, compute())
-    return json.loads(path.read_bytes())

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from jsenet import InputError
-from jsenet.data.prepare import TileSettings, prepare
+from jsenet.data.prepare import TileSettings, prepare, prepare_scans
 from jsenet.data.sources import open_dataset
 from jsenet.settings.config import Config
 from tests.io.support import write_las
@@ -183,7 +183,9 @@ def test_a_click_in_the_middle_of_a_textured_face_finds_its_colour(tmp_path):
     (tmp_path / "a.clicks.csv").write_text("0.5,1,0,red\n1.5,1,0,blue\n")
 
     data = open_dataset(str(tmp_path / "a.glb"), None, tmp_path / ".cache")
-    cloud = data.scans("train", Config())[0].parts[0]()
+    (scene,) = prepare_scans(data, data.scans("train", Config()), Config())
+    fields = scene.parts()[0].read(["colors", "labels"])
 
     for name, color in ("red", [255, 0, 0]), ("blue", [0, 0, 255]):
-        assert_array_equal(cloud.colors[cloud.labels == data.classes.names.index(name)], [color])
+        is_clicked = fields["labels"] == data.classes.names.index(name)
+        assert_array_equal(fields["colors"][is_clicked], [color])

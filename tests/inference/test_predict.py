@@ -17,7 +17,7 @@ from jsenet.inference import model as model_module
 from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors
 from jsenet.runs.loading import read_model
-from jsenet.utils import files
+from jsenet.utils import cache
 from tests.io.support import write_las
 from tests.support import ROOM_IDS, read_ply, rgb, write_ply, xyz
 
@@ -239,7 +239,7 @@ def test_files_that_are_tiled_ahead_get_the_same_labels_and_leave_no_tiles(
             raise KeyboardInterrupt
 
     inputs = [Path(shutil.copy(scan, tmp_path / f"{name}.ply")) for name in "abcd"]
-    monkeypatch.setattr(files, "default_cache_dir", lambda: tmp_path / "cache")
+    monkeypatch.setattr(cache, "default_folder", lambda: tmp_path / "cache")
     with pytest.raises(KeyboardInterrupt):
         jsenet.label(model, inputs, tmp_path / "out", on_outcome=interrupt)
 

@@ -1,6 +1,4 @@
 import errno
-import subprocess
-import sys
 
 import pytest
 
@@ -31,17 +29,3 @@ def test_a_fingerprint_follows_settings_and_sources(tmp_path):
     }
     path.write_text("ab")
     assert len(keys | {files.fingerprint(1, [path])}) == 3
-
-
-def test_a_killed_process_loses_its_scratch_folder_and_a_living_one_does_not(tmp_path, monkeypatch):
-    monkeypatch.setenv("JSENET_CACHE_DIR", str(tmp_path))
-    killed = (
-        "import os; from jsenet.utils import files\n"
-        "with files.scratch_folder() as folder: print(folder, flush=True); os._exit(0)"
-    )
-    with files.scratch_folder() as living:
-        left = tmp_path / subprocess.check_output([sys.executable, "-c", killed], text=True).strip()
-        assert (left.is_dir(), living.is_dir()) == (True, True)
-        with files.scratch_folder():
-            assert (left.is_dir(), living.is_dir()) == (False, True)
-    assert not living.exists()

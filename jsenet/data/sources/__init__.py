@@ -9,8 +9,9 @@ from jsenet.data.sources.s3dis import S3DIS
 from jsenet.data.sources.scannet import ScanNet
 from jsenet.data.sources.simulated import Simulated
 from jsenet.io.clicks import is_clicks
+from jsenet.utils import cache
 from jsenet.utils.errors import InputError
-from jsenet.utils.files import PathLike, default_cache_dir, optional_path
+from jsenet.utils.files import PathLike, optional_path
 
 __all__ = ["SPLITS", "Cloud", "Dataset", "Scan", "open_dataset"]
 
@@ -24,7 +25,7 @@ def open_dataset(
     if not name:
         raise InputError(f"--dataset is needed: {_KINDS}")
     name, data_dir = os.fspath(name), optional_path(data_dir)
-    cache_dir = optional_path(cache_dir) or default_cache_dir()
+    cache_dir = optional_path(cache_dir) or cache.default_folder()
     if name.lower() == "demo":
         return Demo(cache_dir)
     if name.lower() == "simulated" and not Path(name).is_dir():

@@ -36,6 +36,15 @@ class Cloud(NamedTuple):
     fields: Mapping[str, np.ndarray] = MappingProxyType({})  # any other `FIELDS`, by name
 
 
+class PlacedClicks(NamedTuple):
+    """A scan's clicks, in the frame of its `Cloud`."""
+
+    points: np.ndarray  # (C, 3) float64, metres
+    labels: np.ndarray  # (C,) integers, as in a `Cloud`
+    path: Path  # of their file
+    rows: Sequence[int]  # in that file, from 1
+
+
 @dataclass(frozen=True)
 class Scan:
     """The raw form of a scene."""
@@ -50,6 +59,12 @@ class Scan:
     anchored: bool = False  # Its grid moves with its points, and is not fixed in their coordinates.
     unlabelled_points_vote: bool = True  # They can win a voxel's label, as in the original.
     frame: np.ndarray | None = None  # (3, 3): its points are its file's times this, if they differ
+    clicks: PlacedClicks | None = None  # They overrule the labels of its one part.
+
+    @property
+    def files(self) -> list[Path]:
+        """All that it is read from."""
+        return [*self.sources, self.clicks.path] if self.clicks else list(self.sources)
 
     @property
     def title(self) -> str:

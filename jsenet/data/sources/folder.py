@@ -16,17 +16,17 @@ from jsenet.data import tiles
 from jsenet.data.classes import MOST_CLASSES, SPARSE, UNLABELLED, Classes
 from jsenet.data.normal_form import up
 from jsenet.data.normal_form.rooms import Directions
-from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
+from jsenet.data.sources.base import SPLITS, Cloud, Dataset, PlacedClicks, Scan
 from jsenet.data.sources.description import Description, clicked_id, grouped, with_clicked
 from jsenet.data.sources.examining import examine, sample_of
 from jsenet.data.sources.faces import with_faces_filled
 from jsenet.data.sources.file import FileSource, extra_fields
-from jsenet.data.sources.labels import LABEL_FIELDS, clicked_rows, find_labels
+from jsenet.data.sources.labels import LABEL_FIELDS, find_labels
 from jsenet.data.survey import Density
 from jsenet.io import crs, open_points, point_files_in
 from jsenet.io.clicks import Clicks, find_clicks, is_clicks, read_clicks
 from jsenet.settings.config import LATER_RETURN, Config
-from jsenet.utils import files
+from jsenet.utils import cache, files
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import delayed_progress
 from jsenet.utils.schema import Record, read_table
@@ -89,6 +89,9 @@ class Folder(Dataset):
         if not self._groups:
             remedy = "dataset.toml names none" if self._path.is_dir() else "it has no clicks"
             raise InputError(f"{self._path}: no point has a class, and {remedy}")
+        self._indices: dict[int | None, int] = {
+            id_: index for index, group in enumerate(self._groups) for id_ in group
+        }
         ids = [group[0] for group in self._groups]
         names_in_order = [self._names[id_] for id_ in ids]
         self.classes = Classes.parse({"ids": ids, "names": names_in_order}, self._origin)
@@ -164,26 +167,42 @@ class Folder(Dataset):
 
     def scans(self, split: str, config: Config) -> list[Scan]:
         features = config.extra_features
-        recipe = [self._reading(split), self.description.ignore, self._groups, *features]
-        recipe += [list(self._names.items())] * bool(self._clicks)
-        return [
-            Scan(
+        scans = []
+        for path, survey, rotation in zip(
+            self.files[split], self._surveys(split), self._rotations(split), strict=True
+        ):
+            # Only the file's own ids are in the recipe, so a newly clicked class leaves it alone.
+            labels = [(self._label_of(id_), id_ in self.description.ignore) for id_ in survey.ids]
+            frame = survey.frame @ rotation
+            scan = Scan(
                 path.stem,
                 [functools.partial(self._read, path, split, features, rotation)],
                 self._sources(path),
-                [recipe, rotation.tolist()],
+                [self._reading(path, split), labels, features, rotation.tolist()],
                 unlabelled_points_vote=False,
-                frame=survey.frame @ rotation,
+                frame=frame,
+                clicks=self._placed_clicks(path, frame),
             )
-            for path, survey, rotation in zip(
-                self.files[split], self._surveys(split), self._rotations(split), strict=True
-            )
-        ]
+            scans.append(scan)
+        return scans
 
-    def _reading(self, split: str) -> list[Any]:
+    def _placed_clicks(self, path: Path, frame: np.ndarray) -> PlacedClicks | None:
+        clicks = self._clicks.get(path)
+        if not clicks:
+            return None
+        labels = {name: self._label_of(clicked_id(name, self._names)) for name in {*clicks.names}}
+        by_click = np.array([labels[name] for name in clicks.names])
+        return PlacedClicks(clicks.points @ frame, by_click, clicks.path, clicks.rows)
+
+    def _label_of(self, id_: int | None) -> int:
+        """The index of the class that has this id, or else UNLABELLED."""
+        return self._indices.get(id_, UNLABELLED)
+
+    def _reading(self, path: Path, split: str) -> list[Any]:
         """All that `_source` and `_open` depend on, besides the file."""
-        stated = self.description
-        return [stated.label_field, stated.units, stated.up, sorted(stated.classes), split]
+        stated, has_clicks = self.description, path in self._clicks
+        class_ids = [] if has_clicks and not stated.label_field else sorted(stated.classes)
+        return [stated.label_field, stated.units, stated.up, class_ids, split, has_clicks]
 
     def _source(self, path: Path, features: Sequence[str] = ()) -> FileSource:
         source = FileSource(
@@ -224,10 +243,10 @@ class Folder(Dataset):
     def _survey_split(self, split: str) -> list[_Survey]:
         def remembered(path: Path) -> _Survey:
             key = files.fingerprint(
-                [list(_Survey.model_fields), tiles.VERSION, self._reading(split)],
+                [list(_Survey.model_fields), tiles.VERSION, self._reading(path, split)],
                 self._sources(path),
             )
-            return _Survey(**files.remember(self.cache_dir, key, lambda: self._survey(path, split)))
+            return _Survey(**cache.remember(self.cache_dir, key, lambda: self._survey(path, split)))
 
         return [remembered(path) for path in delayed_progress(self.files[split], "Surveying")]
 
@@ -252,25 +271,19 @@ class Folder(Dataset):
 
     def _read(self, path: Path, split: str, features: Sequence[str], rotation: np.ndarray) -> Cloud:
         source = self._source(path, features).turned(rotation)
-        cloud, clicks = self._open(source, split)[0], self._clicks.get(path)
-        if cloud.labels is None and clicks is None:
+        cloud = self._open(source, split)[0]
+        if cloud.labels is None:
             return cloud
-        ids = np.full(len(cloud.points), UNLABELLED) if cloud.labels is None else cloud.labels
-        if clicks:
-            named = [clicked_id(name, self._names) for name in clicks.names]
-            ids[clicked_rows(clicks, source, cloud.points)] = named
-        indices = {id_: index for index, group in enumerate(self._groups) for id_ in group}
-        used, inverse = np.unique(ids, return_inverse=True)
+        used, inverse = np.unique(cloud.labels, return_inverse=True)
         for id_ in used[used >= 0]:
-            if id_ not in indices and id_ not in self.description.ignore:
+            if id_ not in self._indices and id_ not in self.description.ignore:
                 raise InputError(
                     f"{path}: class id {id_} is neither in [classes] nor in ignore of dataset.toml"
                 )
-        return cloud._replace(labels=np.array([indices.get(i, UNLABELLED) for i in used])[inverse])
+        return cloud._replace(labels=np.array([self._label_of(id_) for id_ in used])[inverse])
 
     def _sources(self, path: Path) -> list[Path]:
-        clicks = [self._clicks[path].path] if path in self._clicks else []
-        return [path, *filter(Path.is_file, [crs.prj_path(path)]), *clicks]
+        return [path, *filter(Path.is_file, [crs.prj_path(path)])]
 
 
 def _clicks_of(scans: Sequence[Path]) -> dict[Path, Clicks]:

@@ -4,12 +4,9 @@ from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from jsenet.data.sources.file import FileSource
-from jsenet.data.survey import Density
 from jsenet.io import PointFile
-from jsenet.io.clicks import SUFFIX, Clicks
+from jsenet.io.clicks import SUFFIX
 from jsenet.io.records import find, plain_name
 from jsenet.utils.errors import InputError
 
@@ -20,7 +17,6 @@ LABEL_FIELDS = [
 ]
 # LAS's codes for a point that has no class.
 _NEVER_CLASSIFIED, _UNCLASSIFIED = 0, 1
-_CLICK_SPACINGS, _CLICK_METRES = 5, 0.1  # A click may miss a point by the larger of these.
 
 
 class Labels(NamedTuple):
@@ -84,20 +80,3 @@ def find_labels(
                 f'points. Name the true one in dataset.toml, as in label_field = "{other.field}"'
             )
     return found[0] if found else None
-
-
-def clicked_rows(clicks: Clicks, source: FileSource, points: np.ndarray) -> np.ndarray:
-    """For each click, the nearest of the `points` (N, 3), which are the `source`'s in metres."""
-    valid = np.flatnonzero(np.isfinite(points).all(axis=1))
-    tree = KDTree(points[valid], balanced_tree=False, compact_nodes=False)
-    distances, nearest = tree.query(source.in_metres(clicks.points))
-    far = np.flatnonzero(distances > _CLICK_METRES)
-    if far.size:
-        far = far[distances[far] > _CLICK_SPACINGS * Density.of(points).spacing]
-    if far.size:
-        others = f", and so are {far.size - 1} more" * (far.size > 1)
-        raise InputError(
-            f"{clicks.path}, row {clicks.rows[far[0]]}: this click is {distances[far[0]]:.3g} m "
-            f"from any point of {source.file.path.name}{others}"
-        )
-    return valid[nearest]

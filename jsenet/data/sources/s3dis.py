@@ -12,7 +12,7 @@ from jsenet.data.classes import Classes
 from jsenet.data.sources.base import Cloud, Dataset, Scan
 from jsenet.io.text import read_rows
 from jsenet.settings.config import Config
-from jsenet.utils import files
+from jsenet.utils import cache, files
 from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -145,4 +145,4 @@ class S3DIS(Dataset):
         if "aligned_version" in area.resolve().parent.name.lower():
             return True
         key = files.fingerprint("overlap", [path for room in rooms for path in room.floor_files()])
-        return files.remember(self.cache_dir, key, lambda: _floors_overlap(rooms))
+        return cache.remember(self.cache_dir, key, lambda: _floors_overlap(rooms))

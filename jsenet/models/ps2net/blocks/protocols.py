@@ -11,7 +11,7 @@ from jsenet.data import tiles
 from jsenet.data.tiles import Fields
 from jsenet.models.ps2net.blocks.cropper import BlockCropper, Sample
 from jsenet.models.ps2net.blocks.partition import Block, merge_small
-from jsenet.utils import files
+from jsenet.utils import cache, files
 
 
 class PublishedBlocks(BlockCropper):
@@ -94,7 +94,7 @@ class P2(PublishedBlocks):
     def samples_of(self, scene: int) -> list[Block | None]:
         """An epoch visits each sample twice. Counting them reads every block, so it is kept."""
         blocks = self.partition(scene, 0) + self.partition(scene, 1)
-        counts = files.remember(
+        counts = cache.remember(
             self.scenes[scene].folder,
             files.fingerprint(["p2", self.config.block_size, self.size]),
             lambda: [self._sample_count(len(self.read(block)["points"])) for block in blocks],
