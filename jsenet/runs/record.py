@@ -18,7 +18,6 @@ from jsenet.utils.schema import Record, check_version, read_table
 # These belong to one checkpoint, and so are not in a run's `run.json`.
 CHECKPOINT_FIELDS = {"step", "stage", "edge_thresholds"}
 PATH_FIELDS = {"dataset", "data_dir", "init_from"}
-FIRST_USER_CODE = 64  # ASPRS leaves the codes of LAS's classification from here on to the user.
 _EVEN_ODDS = 0.5  # as an edge score
 
 
@@ -99,5 +98,5 @@ class ModelRecord(Record):
         return data
 
     def lend_classes(self, data: Dataset) -> None:
-        """To a dataset that has only clicks. A new class gets no code that ASPRS has given away."""
-        data.adopt_classes(self.classes, FIRST_USER_CODE * self.learnt_classification)
+        """Gives this model's classes and their ids to a dataset that has clicks."""
+        data.adopt_classes(self.classes, are_las_codes=self.learnt_classification)

@@ -10,6 +10,7 @@ from typing import Any
 from jsenet import ops
 from jsenet.data.crops import Cropper
 from jsenet.data.feature_scales import require_alike, require_as_trained
+from jsenet.data.las_codes import FIRST_USER_CODE
 from jsenet.data.prepare import prepare_scans
 from jsenet.data.scene import Scene
 from jsenet.data.sources import Dataset, open_dataset
@@ -19,7 +20,7 @@ from jsenet.models.configuring import Given
 from jsenet.models.registry import cropper_of
 from jsenet.ops import gpu
 from jsenet.report.dataset import label_notes
-from jsenet.runs.record import FIRST_USER_CODE, PATH_FIELDS, ModelRecord
+from jsenet.runs.record import PATH_FIELDS, ModelRecord
 from jsenet.runs.run import RUNS_FOLDER, Run, require_unused, writing
 from jsenet.settings.config import Config
 from jsenet.training import resuming, starting
@@ -103,7 +104,7 @@ def _train(
         record = previous.replace(config=config, **data.reference())
     else:
         record = _new_record(cropper, data, cluster.replicas).replace(init_from=start)
-        record = record if data.has_own_ids else _with_codes_of(source(), record)
+        record = record if data.has_own_ids else _with_codes_of(source(), data, record)
     agreed = record.model_dump(mode="json", exclude=PATH_FIELDS)
     cluster.require_same(agreed, f"{run.folder}: the workers have different settings or data")
     if cluster.replicas > 1:
@@ -163,8 +164,10 @@ def _new_record(cropper: Cropper, data: Dataset, replicas: int) -> ModelRecord:
     )
 
 
-def _with_codes_of(source: Model | None, record: ModelRecord) -> ModelRecord:
-    """For ids that are not the user's: they are the `source`'s, or else mean nothing in LAS."""
+def _with_codes_of(source: Model | None, data: Dataset, record: ModelRecord) -> ModelRecord:
+    """The record with what its ids mean in LAS, where they are not the user's own."""
+    if not source and data.clicks_take_las_codes:
+        return record.replace(learnt_classification=True)
     if not source:
         return record.replace(code_offset=FIRST_USER_CODE)
     return record.replace(

@@ -111,3 +111,40 @@ def test_clicks_that_lead_nowhere_are_named(refused, tmp_path):
     assert "name the scan" in refused(*prepare, clicks)
     clicks.rename(clicks.with_name("rom.clicks.csv"))
     assert "no scan of that name" in refused(*prepare, tmp_path)
+
+
+def clicked_landscape(folder, names, **fields):
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0, 60, (20_000, 3)) * (1, 1, 0.01)
+    fields = {name: np.resize(np.uint8(values), len(points)) for name, values in fields.items()}
+    rows = [",".join([*map(str, point), name]) for point, name in zip(points, names, strict=False)]
+    (folder / "tile.clicks.csv").write_text("\n".join(rows))
+    return write_ply(folder / "tile.ply", **xyz(points), **fields)
+
+
+def test_a_class_that_asprs_names_gets_its_code_on_a_landscape(tmp_path):
+    names = ["Water", "bridge_deck", "Bridges", "High vegetation", "car", "ground"]
+    scan = clicked_landscape(tmp_path, names)
+    data = open_dataset(scan, cache_dir=tmp_path)
+    shipped.read_record("aerial").lend_classes(data)
+    from_aerial = {2: "ground", 5: "vegetation", 6: "building"}
+    new = {9: "Water", 17: "bridge_deck", 64: "car"}
+    assert data.classes.by_id() == from_aerial | new
+    assert data.click_counts("train")["bridge_deck"] == 2
+
+    options = {"model": "tiny", "steps": 1, "cache_dir": tmp_path}
+    from_nothing = jsenet.train(scan, tmp_path / "run", **options)
+    assert from_nothing.record.las_codes == {2: "ground", 5: "High vegetation"} | new
+
+
+def test_clicks_beside_a_classification_take_no_code_that_means_something_else(tmp_path):
+    scan = clicked_landscape(tmp_path, ["water", "car", "bridge"], classification=[2, 6, 9])
+    (tmp_path / "dataset.toml").write_text('label_field = "classification"')
+    names = open_dataset(scan, cache_dir=tmp_path).classes.by_id()
+    assert names == {2: "class_2", 6: "class_6", 9: "water", 17: "bridge", 64: "car"}
+
+
+def test_water_in_a_room_is_no_class_of_asprs(tmp_path):
+    data = open_dataset(clicked(tmp_path, ["door"], renamed="water"), cache_dir=tmp_path)
+    shipped.read_record("indoor").lend_classes(data)
+    assert data.classes.by_id()[13] == "water"

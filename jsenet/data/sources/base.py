@@ -82,6 +82,7 @@ class Dataset(ABC):
     data_dir: Path | None = None
     preset = "quick"
     has_own_ids = True  # Otherwise only clicks name its classes.
+    clicks_take_las_codes = False  # as on a landscape, unless it adopts a model's classes
     starts_from_shipped = True  # under `quick`, unless the user names other first weights
     scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
 
@@ -114,7 +115,7 @@ class Dataset(ABC):
         """By the name of the class."""
         return Counter()
 
-    def adopt_classes(self, classes: Classes, first_free_id: int) -> None:
+    def adopt_classes(self, classes: Classes, are_las_codes: bool) -> None:
         """Without ids of its own it takes a model's classes, and adds any others that it has."""
 
     def reading_notes(self, split: str) -> list[str]:

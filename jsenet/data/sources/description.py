@@ -1,10 +1,11 @@
 """A folder's `dataset.toml`, and the classes that follow from it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
 from pydantic import PositiveFloat, field_validator
 
+from jsenet.data.las_codes import FIRST_USER_CODE, standard_code
 from jsenet.data.sources.file import UNITS
 from jsenet.utils.schema import Record
 
@@ -37,17 +38,36 @@ class Description(Record):
 
 
 def clicked_id(name: str, names: Mapping[int, str]) -> int | None:
-    """The id of the class that a click names, in any letter case or by that id."""
-    ids = (id_ for id_, known in names.items() if known.strip().lower() == name.lower())
-    return next(ids, int(name) if name.isdecimal() and int(name) in names else None)
+    """The id of the class that a click names: in any letter case, by its id, or as ASPRS does."""
+    for id_, known in names.items():
+        if known.strip().lower() == name.lower():
+            return id_
+    if name.isdecimal() and int(name) in names:
+        return int(name)
+    code = standard_code(name)
+    if code in names and standard_code(names[code]) == code:
+        return code
+    return None
 
 
-def with_clicked(names: Mapping[int, str], clicked: Iterable[str], least: int) -> dict[int, str]:
-    """The `names` by id, and after them those that only clicks have, from the `least` id on."""
+def with_clicked(
+    names: Mapping[int, str], clicked: Iterable[str], ignored: Collection[int], in_las_codes: bool
+) -> dict[int, str]:
+    """The `names` by id, and the classes that only clicks have, each under an id that is free.
+
+    With `in_las_codes`, such a class gets its standard code, or else one that is left to the user.
+    """
     names = dict(names)
+    first_free = FIRST_USER_CODE if in_las_codes else 0
     for name in sorted(set(clicked), key=lambda name: (name.lower(), name)):
-        if clicked_id(name, names) is None:
-            names[max([least, *(id_ + 1 for id_ in names)])] = name
+        if clicked_id(name, names) is not None:
+            continue
+        code = standard_code(name) if in_las_codes else None
+        if code and code not in ignored and names.get(code) in (None, f"class_{code}"):
+            names[code] = name
+        else:
+            highest = max([*names, *ignored], default=-1)
+            names[max(first_free, highest + 1)] = name
     return names
 
 

@@ -73,18 +73,29 @@ class Folder(Dataset):
         self._surveys = functools.cache(self._survey_split)
         self._rotations = functools.cache(self._choose_rotations)
 
-        own = self.description.classes or {i: f"class_{i}" for i in self._used_ids()}
-        self.has_own_ids = bool(own)
-        self._set_classes(own, 0)
+        self._clicked_names = {name for clicks in self._clicks.values() for name in clicks.names}
+        self._own_names = self.description.classes or {i: f"class_{i}" for i in self._used_ids()}
+        self.has_own_ids = bool(self._own_names)
+        self.clicks_take_las_codes = bool(self._clicks) and self._is_landscape()
+        self._set_classes(self._own_names, self.clicks_take_las_codes)
 
-    def adopt_classes(self, classes: Classes, first_free_id: int) -> None:
+    def adopt_classes(self, classes: Classes, are_las_codes: bool) -> None:
         if not self.has_own_ids:
-            self._set_classes(classes.by_id(), first_free_id)
+            self._set_classes(classes.by_id(), are_las_codes)
+            return
+        # A class that only clicks have keeps the id that the model has for it.
+        kept = {
+            id_: name
+            for id_, name in classes.by_id().items()
+            if name in self._clicked_names
+            and clicked_id(name, self._own_names) is None
+            and id_ not in self._own_names
+        }
+        self._set_classes(self._own_names | kept, self.clicks_take_las_codes)
 
-    def _set_classes(self, names: Mapping[int, str], first_free_id: int) -> None:
+    def _set_classes(self, names: Mapping[int, str], are_las_codes: bool) -> None:
         ignored = self.description.ignore
-        clicked = (name for clicks in self._clicks.values() for name in clicks.names)
-        self._names = with_clicked(names, clicked, max(first_free_id, *(i + 1 for i in ignored), 0))
+        self._names = with_clicked(names, self._clicked_names, ignored, are_las_codes)
         self._groups = grouped(self._names, ignored)
         if not self._groups:
             remedy = "dataset.toml names none" if self._path.is_dir() else "it has no clicks"
@@ -118,9 +129,9 @@ class Folder(Dataset):
             return changes
         if sum(survey.labelled for survey in surveys) < SPARSE * density.points:
             changes |= _FEW_LABELS
-        if has_returns := np.mean([survey.has_returns for survey in surveys]) >= _ENOUGH_FILES:
+        if self._has_returns():
             changes["extra_features"] = (LATER_RETURN,)
-        if density.is_landscape(bool(has_returns)):
+        if self._is_landscape():
             return changes | density.landscape_sizes(config) | _LANDSCAPES
         if density.is_too_sparse_for(config):
             return changes | density.sizes(config)
@@ -263,6 +274,13 @@ class Folder(Dataset):
 
     def _density(self) -> Density:
         return Density.typical([survey.density for survey in self._surveys("train")])
+
+    def _has_returns(self) -> bool:
+        share = np.mean([survey.has_returns for survey in self._surveys("train")])
+        return bool(share >= _ENOUGH_FILES)
+
+    def _is_landscape(self) -> bool:
+        return bool(self.files["train"]) and self._density().is_landscape(self._has_returns())
 
     def _used_ids(self) -> list[int]:
         return sorted(
