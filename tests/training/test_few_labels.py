@@ -148,3 +148,12 @@ def test_water_in_a_room_is_no_class_of_asprs(tmp_path):
     data = open_dataset(clicked(tmp_path, ["door"], renamed="water"), cache_dir=tmp_path)
     shipped.read_record("indoor").lend_classes(data)
     assert data.classes.by_id()[13] == "water"
+
+
+@pytest.mark.parametrize("start", ["indoor", None])
+def test_a_class_that_nobody_clicked_gets_no_point(tmp_path, start):
+    scan = clicked(tmp_path, ["wall", "floor"])
+    (tmp_path / "dataset.toml").write_text('[classes]\n0 = "pipe"\n1 = "floor"\n2 = "wall"')
+    *_, names, truth = spread(scan, start and jsenet.load(start))
+    assert set(names) == {"floor", "wall"}
+    assert np.mean(names[truth == "wall"] == "wall") > 0.95

@@ -75,8 +75,24 @@ def _coefficients(
 
 
 def spread(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray]:
-    """For each of the pieces, (N,) a class for every point. Some piece has to have a label."""
-    labels, prior = (np.concatenate(values) for values in list(zip(*pieces, strict=True))[1:])
+    """For each of the pieces, (N,) a class for every point. Some piece has to have a label.
+
+    No point gets a class that has no label and that the model does not know.
+    """
+    is_possible = np.any([piece.prior.any(axis=0) for piece in pieces], axis=0)
+    for piece in pieces:
+        is_possible[piece.labels[piece.labels >= 0]] = True
+    possible = np.flatnonzero(is_possible)
+    narrowed = [
+        Piece(surface, np.where(labels >= 0, possible.searchsorted(labels), -1), prior[:, possible])
+        for surface, labels, prior in pieces
+    ]
+    return [possible[labels] for labels in _regress(narrowed, rng)]
+
+
+def _regress(pieces: Sequence[Piece], rng: np.random.Generator) -> list[np.ndarray]:
+    labels = np.concatenate([piece.labels for piece in pieces])
+    prior = np.concatenate([piece.prior for piece in pieces])
     descriptors = np.concatenate([piece.surface.descriptors for piece in pieces])
     starts = np.cumsum([len(piece.labels) for piece in pieces[:-1]], dtype=int)
     given, classes = _fairly_chosen(labels, rng), np.eye(prior.shape[1], dtype=np.float32)
