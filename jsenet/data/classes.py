@@ -12,7 +12,12 @@ UNLABELLED = -1  # makes no edges
 UNCONSIDERED = -2  # annotated, but none of the classes: makes its neighbours edges
 
 MOST_CLASSES = 1000
-SPARSE = 0.03  # Labels are sparse if a smaller share of the points has one.
+_SPARSE = 0.03
+
+
+def are_few_labels(labelled: int, points: int, ignored: int) -> bool:
+    """Whether only a small share of the points has a class. The ignored ones do not count."""
+    return labelled < _SPARSE * (points - ignored)
 
 
 class Classes(Record):

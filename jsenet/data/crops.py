@@ -70,7 +70,7 @@ class Cover(ABC, Generic[P]):
         self.most_points, self.training = most_points, training
         self.num_classes = len(scenes[0].class_points)
         self.sizes = {"K": self.num_classes, "E": len(config.extra_features)}
-        self.field_names = declared(scenes[0].grid.names)
+        self.field_names = declared(set.intersection(*(scene.grid.names for scene in scenes)))
 
     def copy(self, most_points: int | None, training: bool = True) -> Self:
         """With other options. It keeps what has been found out about the scenes."""

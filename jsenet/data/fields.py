@@ -44,6 +44,8 @@ FIELDS = {
     "colors": Field(np.uint8, (3,), Voxels.mean_color, default=0),  # black where unknown
     "extras": Field(np.float32, ("E",), Voxels.mean),  # NaN where unknown
     "labels": Field(np.int16, (), Voxels.majority, np.int32, default=UNLABELLED),
+    # Its label is one to ignore, so it is not to be given another. Most scans lack this field.
+    "is_ignored": Field(bool, (), Voxels.majority_of_bits),
     # Metres. Unless a source gives it, it is made from the grid.
     "heights": Field(np.float32, (), Voxels.mean),
     # These two are made from the labels.

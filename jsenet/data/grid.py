@@ -56,6 +56,7 @@ def count(fields: Fields, num_classes: int) -> dict[str, Any]:
     edge_classes = fields.get("edge_classes", np.zeros((0, num_classes), bool))
     return {
         "points": len(fields["points"]),
+        "ignored_points": np.count_nonzero(fields.get("is_ignored", False)),
         "edge_points": is_edge.sum(),
         "class_points": np.bincount(fields["labels"][fields["labels"] >= 0], minlength=num_classes),
         "class_edges": edge_classes[is_edge].sum(axis=0),

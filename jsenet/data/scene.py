@@ -64,6 +64,7 @@ class Scene:
         self.points = int(self.grid.attributes["points"])  # at full resolution
         self.class_points: np.ndarray = self.grid.attributes["class_points"]  # (K,) of those
         self.class_edges: np.ndarray = self.grid.attributes["class_edges"]  # (K,) of those
+        self.ignored_points = int(self.grid.attributes["ignored_points"])
         self.edge_points = int(self.grid.attributes["edge_points"])
 
     @functools.cached_property

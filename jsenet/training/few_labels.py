@@ -4,23 +4,23 @@ import hashlib
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from jsenet.data.classes import SPARSE, Classes
+from jsenet.data.classes import UNLABELLED, are_few_labels
 from jsenet.data.fields import declared
 from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.scene import Scene
-from jsenet.data.sources import Cloud, Scan
+from jsenet.data.sources import Cloud, Dataset, Scan
 from jsenet.data.spheres.windows import Window, Windows
 from jsenet.data.spreading.regression import Piece, spread
 from jsenet.data.spreading.surface import Surface
 from jsenet.data.tiles import Fields
 from jsenet.inference.model import Model
 from jsenet.settings.config import Config
+from jsenet.utils import cache
 from jsenet.utils.progress import delayed_progress
 
 _log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class _Box(NamedTuple):
 
 
 def _is_sparse(scene: Scene) -> bool:
-    return scene.class_points.sum() < SPARSE * scene.points
+    return are_few_labels(scene.class_points.sum(), scene.points, scene.ignored_points)
 
 
 def _boxes(scenes: Sequence[Scene], config: Config) -> list[_Box]:
@@ -86,16 +86,26 @@ def _opinion(model: Model, box: _Box, rng: np.random.Generator) -> Fields:
     return {name: np.mean([view[name] for view in outputs], axis=0) for name in outputs[0]}
 
 
-def _piece(fields: Fields, classes: Classes, config: Config, model: Model | None) -> Piece:
-    prior = np.zeros((len(fields["points"]), len(classes)), np.float32)
+def _piece(fields: Fields, data: Dataset, config: Config, model: Model | None) -> Piece:
+    """Its prior has a column for each class, and a last one for all that are to be ignored."""
+    prior = np.zeros((len(fields["points"]), len(data.classes) + 1), np.float32)
     if model and "class_probabilities" in fields:
-        for k, its in enumerate(model.classes.indices_of(classes)):
-            prior[:, k] = 0 if its is None else fields["class_probabilities"][:, its]
+        probabilities = fields["class_probabilities"]
+        for k, in_model in enumerate(model.classes.indices_of(data.classes)):
+            if in_model is not None:
+                prior[:, k] = probabilities[:, in_model]
+        ignored = {name.strip().lower() for name in data.ignored_names()}
+        is_ignored = [name.lower() in ignored for name in model.classes.names]
+        prior[:, -1] = probabilities[:, is_ignored].sum(axis=1)
     surface = Surface(fields, config.grid_size, config.is_for_landscapes)
     return Piece(surface, fields["labels"], prior)
 
 
 def _scan(box: _Box, fields: Fields, labels: np.ndarray) -> Scan:
+    """A box with its spread `labels`, less those of the points that are to be ignored."""
+    is_ignored = labels == box.cover.num_classes
+    is_ignored |= fields.get("is_ignored", False) & (fields["labels"] < 0)
+    labels = np.where(is_ignored, UNLABELLED, labels)
     scene, replaced = box.cover.scenes[0], ("colors", "labels", "edge_classes", "is_edge")
     others = {name: fields[name] for name in declared(fields) if name not in replaced}
     cloud = Cloud(fields["points"].astype(np.float64), fields["colors"], labels, fields=others)
@@ -105,10 +115,9 @@ def _scan(box: _Box, fields: Fields, labels: np.ndarray) -> Scan:
 
 def with_spread_labels(
     scenes: Sequence[Scene],
-    classes: Classes,
+    data: Dataset,
     config: Config,
     first_model: Callable[[], Model | None],
-    cache_dir: Path,
 ) -> list[Scene]:
     """The `scenes`, with the sparse ones replaced. `first_model` gives the run's start."""
     full = [scene for scene in scenes if not _is_sparse(scene)]
@@ -123,13 +132,17 @@ def with_spread_labels(
     rng = generator(config.seed, Purpose.SPREADING)
     # The grid's points stand for the scan's, and have to reach each other.
     radius = max(config.edge_radius, 1.1 * config.grid_size)
-    settings = TileSettings.of(config, len(classes))._replace(edge_radius=radius)
+    settings = TileSettings.of(config, len(data.classes))._replace(edge_radius=radius)
+    scratch = cache.lease_scratch()  # They are soon made again, and differ after any edit.
     for boxes in _groups(_boxes(sparse, config)):
         read = [
             box.read() | (_opinion(model, box, rng) if model else {})
             for box in delayed_progress(boxes, "Spreading")
         ]
-        pieces = [_piece(fields, classes, config, model) for fields in read]
+        pieces = [_piece(fields, data, config, model) for fields in read]
         if any((piece.labels >= 0).any() for piece in pieces):
-            full += prepare(list(map(_scan, boxes, read, spread(pieces, rng))), settings, cache_dir)
+            scans = list(map(_scan, boxes, read, spread(pieces, rng)))
+            for scene in prepare(scans, settings, scratch.folder):
+                scene.leases.append(scratch)
+                full.append(scene)
     return full

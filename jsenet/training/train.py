@@ -98,7 +98,7 @@ def _train(
     if not run.checkpoint_steps() and (first := source()):
         require_as_trained(scenes, config.extra_features, first.feature_scales)
     clock = Clock()
-    scenes = with_spread_labels(scenes, data.classes, config, source, data.cache_dir)
+    scenes = with_spread_labels(scenes, data, config, source)
     cropper = cropper_of(labelled_scenes(scenes, data), config)
     if previous and run.has_begun():
         record = previous.replace(config=config, **data.reference())

@@ -39,12 +39,10 @@ def spread(scan, model=None, preset=None):
         model.record.lend_classes(data)
     config = configure(data, Given.of(preset, None, {}))
     scenes = prepare_scans(data, data.scans("train", config), config)
-    (after,) = few_labels.with_spread_labels(
-        scenes, data.classes, config, lambda: model, data.cache_dir
-    )
+    (after,) = few_labels.with_spread_labels(scenes, data, config, lambda: model)
     grid = after.grid.read(["points", "labels"])
     truth = TRUTH[KDTree(ROOM.points).query(grid["points"])[1]]
-    return scenes[0], after, np.take(data.classes.names, grid["labels"]), truth
+    return scenes[0], after, np.take([*data.classes.names, "none"], grid["labels"]), truth
 
 
 def test_clicks_alone_label_a_room_and_give_it_edges(tmp_path):
@@ -157,3 +155,35 @@ def test_a_class_that_nobody_clicked_gets_no_point(tmp_path, start):
     *_, names, truth = spread(scan, start and jsenet.load(start))
     assert set(names) == {"floor", "wall"}
     assert np.mean(names[truth == "wall"] == "wall") > 0.95
+
+
+def labelled(folder, ids, toml):
+    (folder / "dataset.toml").write_text(toml)
+    return write_ply(folder / "room.ply", **xyz(ROOM.points), **rgb(ROOM.colors), label=ids)
+
+
+def test_a_scan_that_is_mostly_ignored_has_not_few_labels(tmp_path):
+    is_board = TRUTH == "board"
+    assert is_board.mean() < 0.03
+    scan = labelled(tmp_path, is_board.astype("u1"), 'ignore = [0]\n[classes]\n1 = "board"')
+    before, after, *_ = spread(scan)
+    assert after is before
+    data = open_dataset(scan, cache_dir=tmp_path / "cache")
+    assert configure(data, Given.of(None, None, {})).epochs == 135
+
+
+def test_few_labels_are_not_spread_over_ignored_points(tmp_path):
+    has_label = np.random.default_rng(0).random(len(TRUTH)) < 0.005
+    wall = CLASSES.names.index("wall")
+    ids = np.where(has_label | (TRUTH == "wall"), ROOM.labels, -1).astype("i1")
+    *_, names, truth = spread(labelled(tmp_path, ids, f"ignore = [{wall}]"))
+    assert np.mean(names[truth == "wall"] == "none") > 0.99
+    assert np.mean(names[truth != "wall"] == "none") < 0.01
+
+
+def test_clicks_are_not_spread_over_what_the_model_takes_for_an_ignored_class(tmp_path, indoor):
+    scan = clicked(tmp_path, ["table", "floor"])
+    (tmp_path / "dataset.toml").write_text("ignore = [2]")  # the walls of `indoor`
+    *_, names, truth = spread(scan, indoor)
+    assert np.mean(names[truth == "wall"] == "none") > 0.9
+    assert np.mean(names[truth == "table"] == "table") > 0.9

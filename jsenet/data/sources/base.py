@@ -122,6 +122,10 @@ class Dataset(ABC):
         """What was worked out about its files."""
         return []
 
+    def ignored_names(self) -> list[str]:
+        """The names of the classes that are neither to be learnt nor scored."""
+        return []
+
     def merged_ids(self) -> list[list[int]]:
         """The ids of each class that has several. The first is the one in `classes`."""
         return []

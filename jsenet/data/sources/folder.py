@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from jsenet.data import tiles
-from jsenet.data.classes import MOST_CLASSES, SPARSE, UNLABELLED, Classes
+from jsenet.data.classes import MOST_CLASSES, UNLABELLED, Classes, are_few_labels
 from jsenet.data.normal_form import up
 from jsenet.data.normal_form.rooms import Directions
 from jsenet.data.sources.base import SPLITS, Cloud, Dataset, PlacedClicks, Scan
@@ -45,8 +45,7 @@ class _Survey(Record):
     has_color: bool
     has_returns: bool
     label_field: str | None
-    ids: tuple[int, ...]
-    labelled: int  # points, by that field
+    ids: dict[int, int]  # in that field, each with its number of points
     frame: list[list[float]]  # (3, 3): what the file and dataset.toml state
     rotations: list[list[list[float]]]  # (D, 3, 3): the candidates for up after that
     scores: list[float]  # (D,)
@@ -127,7 +126,7 @@ class Folder(Dataset):
         changes: dict[str, Any] = {} if is_enough else {"use_color": False}
         if preset != "quick":
             return changes
-        if sum(survey.labelled for survey in surveys) < SPARSE * density.points:
+        if self._has_few_labels():
             changes |= _FEW_LABELS
         if self._has_returns():
             changes["extra_features"] = (LATER_RETURN,)
@@ -161,6 +160,11 @@ class Folder(Dataset):
         clicks = filter(None, map(self._clicks.get, self.files[split]))
         ids = (clicked_id(name, self._names) for own in clicks for name in own.names)
         return Counter(self._names[id_] for id_ in ids if id_ is not None)
+
+    def ignored_names(self) -> list[str]:
+        learnt = {name.strip().lower() for name in self.classes.names}
+        ignored = [self._names[id_] for id_ in self.description.ignore if id_ in self._names]
+        return [name for name in ignored if name.strip().lower() not in learnt]
 
     def merged_ids(self) -> list[list[int]]:
         return [group for group in self._groups if len(group) > 1]
@@ -240,13 +244,13 @@ class Folder(Dataset):
         density, has_returns = Density.of(cloud.points), np.isfinite(cloud.fields["extras"]).any()
         directions = examine(source, density.is_landscape(has_returns), _GIVE_UNITS).directions
         ids = np.zeros(0, int) if cloud.labels is None else cloud.labels[cloud.labels >= 0]
+        used, counts = (values[: MOST_CLASSES + 1] for values in np.unique(ids, return_counts=True))
         return {
             "density": density,
             "has_color": cloud.colors is not None,
             "has_returns": bool(has_returns),
             "label_field": label_field,
-            "ids": np.unique(ids)[: MOST_CLASSES + 1].tolist(),
-            "labelled": len(ids),
+            "ids": dict(zip(used.tolist(), counts.tolist(), strict=True)),
             "frame": source.frame.tolist(),
             **{name: values.numpy().tolist() for name, values in directions._asdict().items()},
         }
@@ -275,6 +279,13 @@ class Folder(Dataset):
     def _density(self) -> Density:
         return Density.typical([survey.density for survey in self._surveys("train")])
 
+    def _has_few_labels(self) -> bool:
+        counts: Counter[int] = Counter()
+        for survey in self._surveys("train"):
+            counts.update(survey.ids)
+        ignored = sum(counts[id_] for id_ in set(self.description.ignore))
+        return are_few_labels(counts.total() - ignored, self._density().points, ignored)
+
     def _has_returns(self) -> bool:
         share = np.mean([survey.has_returns for survey in self._surveys("train")])
         return bool(share >= _ENOUGH_FILES)
@@ -298,7 +309,11 @@ class Folder(Dataset):
                 raise InputError(
                     f"{path}: class id {id_} is neither in [classes] nor in ignore of dataset.toml"
                 )
-        return cloud._replace(labels=np.array([self._label_of(id_) for id_ in used])[inverse])
+        labels, fields = np.array([self._label_of(id_) for id_ in used]), dict(cloud.fields)
+        is_ignored = np.isin(used, self.description.ignore) & (used >= 0)
+        if is_ignored.any():
+            fields["is_ignored"] = is_ignored[inverse]
+        return cloud._replace(labels=labels[inverse], fields=fields)
 
     def _sources(self, path: Path) -> list[Path]:
         return [path, *filter(Path.is_file, [crs.prj_path(path)])]
