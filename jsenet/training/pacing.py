@@ -9,18 +9,28 @@ import time
 from jsenet.settings.config import Config, Stage
 from jsenet.training.schedule import can_be_replanned, min_steps_for_same_rates
 
-_MARGIN = 12.0  # seconds, for starting TensorFlow and for the last checkpoint
 _LEAST_TIMED_STEPS = 3
 
 
 class Clock:
-    """The seconds that a run has taken, in this process and before it."""
+    """The seconds that a run has trained for, in this process and before it.
+
+    It runs only between `start` and `stop`, and so leaves out tracing and what comes before.
+    """
 
     def __init__(self) -> None:
         self.earlier = 0.0
+        self._started: float | None = None
+
+    def start(self) -> None:
         self._started = time.monotonic()
 
+    def stop(self) -> None:
+        self.earlier, self._started = self(), None
+
     def __call__(self) -> float:
+        if self._started is None:
+            return self.earlier
         return self.earlier + time.monotonic() - self._started
 
 
@@ -45,19 +55,16 @@ class Pace:
 
     def __init__(self, config: Config, stage: Stage, clock: Clock) -> None:
         self._config, self._stage, self._clock = config, stage, clock
-        self._began, self._steps = clock(), -1
+        self._first, self._steps = clock(), -1
+        epochs = [stage.epochs for stage in config.stages]
+        later = 0 if stage.start else sum(epochs[1:])
+        self._deadline = 60 * config.max_minutes * (1 - later / sum(epochs))
 
     def tick(self) -> None:
-        """After each step. The first one is slow, as it traces, and tells what tracing takes."""
+        """After each step. The clock starts after the first, which traces the step."""
         self._steps += 1
-        if self._steps:
-            return
-        self._first = self._clock()
-        epochs = [stage.epochs for stage in self._config.stages]
-        later = 0 if self._stage.start else sum(epochs[1:])
-        tracing = (self._first - self._began) * (2 if later else 0.3)
-        usable = 60 * self._config.max_minutes - _MARGIN - tracing
-        self._deadline = usable * (1 - later / sum(epochs))
+        if self._steps == 0:
+            self._clock.start()
 
     def steps_in_time(self, step: int) -> int:
         """The length at which the stage ends in time, or 0 while too little has been timed."""

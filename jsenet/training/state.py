@@ -38,11 +38,9 @@ class TrainingState:
 
     optimizer: Optimizer  # of the stage that was entered last
 
-    def __init__(
-        self, run: Run, record: ModelRecord, cropper: Cropper, cluster: Cluster, clock: Clock
-    ) -> None:
+    def __init__(self, run: Run, record: ModelRecord, cropper: Cropper, cluster: Cluster) -> None:
         assert record.point_budget
-        self.run, self.record, self.cluster, self.clock = run, record, cluster, clock
+        self.run, self.record, self.cluster, self.clock = run, record, cluster, Clock()
         self.point_budget, self.step = record.point_budget, 0
         keras.utils.set_random_seed(self.config.seed)
         with cluster.strategy.scope():

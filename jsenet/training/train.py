@@ -27,7 +27,6 @@ from jsenet.training import resuming, starting
 from jsenet.training.cluster import Cluster
 from jsenet.training.datasets import labelled_scenes
 from jsenet.training.few_labels import with_spread_labels
-from jsenet.training.pacing import Clock
 from jsenet.training.recorder import Recorder
 from jsenet.training.state import TrainingState
 from jsenet.training.trainer import Trainer
@@ -97,7 +96,6 @@ def _train(
     scenes, val_scenes = _prepare(data, config, cluster)
     if not run.checkpoint_steps() and (first := source()):
         require_as_trained(scenes, config.extra_features, first.feature_scales)
-    clock = Clock()
     scenes = with_spread_labels(scenes, data, config, source)
     cropper = cropper_of(labelled_scenes(scenes, data), config)
     if previous and run.has_begun():
@@ -115,7 +113,7 @@ def _train(
             if not previous:
                 require_unused(run.folder)
             record.save(run)
-        state = TrainingState(run, record, cropper, cluster, clock)
+        state = TrainingState(run, record, cropper, cluster)
         if state.resume():
             _log.info("Resuming at step %d", state.step)
         else:

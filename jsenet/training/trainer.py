@@ -65,15 +65,14 @@ class Trainer:
             return outcome, stop, steps_in_time
 
         # Under a time limit, steps that update nothing first find the pace.
-        for batches in (
-            state.batches() if pacing.can_resize(state.config, stage, state.step) else ()
-        ):
-            _, stop, steps_in_time = run_step(batches, 0.0, False)
-            if stop:
-                return True
-            if steps_in_time:
-                stage = self._resize(number, steps_in_time)
-                break
+        if pacing.can_resize(state.config, stage, state.step):
+            for batches in state.batches():
+                _, stop, steps_in_time = run_step(batches, 0.0, False)
+                if stop:
+                    return True
+                if steps_in_time:
+                    stage = self._resize(number, steps_in_time)
+                    break
 
         for batches in state.batches():
             rate = learning_rate(state.config, stage, state.step)
@@ -85,6 +84,8 @@ class Trainer:
             stage = self._resize(number, steps_in_time)
 
             ended = state.step == stage.end
+            if ended or stop:
+                state.clock.stop()
             due = ended or (state.step % state.config.checkpoint_steps == 0 and not self._skipped)
             if self.recorder:
                 self.recorder.log_step(outcome, rate)
