@@ -14,7 +14,7 @@ from jsenet.inference.model import Model
 from jsenet.inference.options import OutputOptions, classification_field
 from jsenet.inference.projection import RESULT_FIELDS, Nearest, results_at, summarise
 from jsenet.inference.voting import Votes
-from jsenet.io import las, write_points
+from jsenet.io import las, ply, write_points
 from jsenet.io.records import records_of
 from jsenet.report.palette import class_colors
 from jsenet.utils import cache
@@ -25,6 +25,7 @@ from jsenet.utils.threads import mapped
 _log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 250_000
+_RGB = ("red", "green", "blue")
 _SCORE_FIELDS = {
     "class_probabilities": ("probability", "Probability of"),
     "edge_scores": ("edge", "Edge score of"),
@@ -64,12 +65,12 @@ class LabelledFile:
         """
         if not self.options.selects_points:
             (path,) = paths.values()
-            self._write(path, self.file.count, (records for records, _ in self._pieces()), job)
+            self._write(path, self.file.count, (records for records, _ in self._pieces(path)), job)
             return [path]
         with cache.scratch_folder() as folder:
             points = {number: Spool(folder / f"{number}.points") for number in paths}
             masks = {number: Spool(folder / f"{number}.mask") for number in paths}
-            for records, chosen in self._pieces():
+            for records, chosen in self._pieces(next(iter(paths.values()))):
                 for number in paths:
                     points[number].add(records[chosen[:, number]])
                     if self.file.is_mesh:
@@ -116,7 +117,9 @@ class LabelledFile:
 
     def _make_room(self) -> dict[str, str]:
         """New names for the input's fields that ours would replace."""
-        ours = [*self._descriptions, *(self._paint(np.zeros(0, int)) if self.options.paint else ())]
+        ours = list(self._descriptions)
+        if self.options.paint:
+            ours += self.file.color_encoding.fields if self.file.color_encoding else _RGB
         taken = {f"{prefix}{name.lower()}" for name in ours for prefix in ("", "scalar_")}
         taken |= {"label_name"} if "label" in ours else set()
         used = taken | {name.lower() for name in self.file.dtype.names or ()}
@@ -128,16 +131,18 @@ class LabelledFile:
             used.add(renamed[name].lower())
         return renamed
 
-    def _pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The new records, and for each a mask of the outputs that it goes into."""
+    def _pieces(self, output: Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The new records for files like `output`, each with a mask of those that it goes into."""
 
         def read() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            ranges = delayed_progress(self.file.ranges(), "Writing")
-            for rows, on_grid in zip(ranges, self.nearest.by_part, strict=False):
-                records = self.file.read(*rows)
-                for begin in range(0, len(records), _ROWS_AT_ONCE):
-                    span = slice(begin, begin + _ROWS_AT_ONCE)
-                    yield records[span], on_grid[span]
+            done = 0
+            with delayed_progress(None, "Writing", total=self.file.count) as bar:
+                for records in self.file.chunks_for(output):
+                    for begin in range(0, len(records), _ROWS_AT_ONCE):
+                        piece = records[begin : begin + _ROWS_AT_ONCE]
+                        yield piece, self.nearest.rows[done : done + len(piece)]
+                        done += len(piece)
+                        bar.update(len(piece))
 
         def label(piece: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
             # Many points share a grid point, whose results are worked out once.
@@ -145,7 +150,8 @@ class LabelledFile:
             results = results_at(self.votes, on_grid)
             ours = summarise(results, self.ids)
             ours |= {n: results[output][:, k] for n, (output, k, _) in self._score_fields.items()}
-            return self._records(records, select(ours, rows)), self._chosen(results, ours)[rows]
+            labelled = self._records(records, select(ours, rows), output)
+            return labelled, self._chosen(results, ours)[rows]
 
         return mapped(label, read(), threads=1)
 
@@ -165,11 +171,11 @@ class LabelledFile:
             chosen |= ours["label"] < 0  # A point without a label is of no class to leave out.
         return chosen[:, None]
 
-    def _records(self, records: np.ndarray, ours: Fields) -> np.ndarray:
+    def _records(self, records: np.ndarray, ours: Fields, output: Path) -> np.ndarray:
         if self.options.classification:
             ours["classification"] = self._classification(records, ours["label"])
         # Paint goes before the old colours: CloudCompare shows the first field with "red" in it.
-        painted = self._paint(ours["label"]) if self.options.paint else {}
+        painted = self._paint(ours["label"], output) if self.options.paint else {}
         columns: Fields = {}
         for name in records.dtype.names or ():
             columns |= painted if name in painted else {}
@@ -185,12 +191,14 @@ class LabelledFile:
         codes = labels + self.model.record.code_offset
         return np.where(kept, np.where((given >= 0) & (given < 256), given, 0), codes).astype("u1")
 
-    def _paint(self, labels: np.ndarray) -> Fields:
-        """In the names, type and range of the file's own colours."""
+    def _paint(self, labels: np.ndarray, output: Path) -> Fields:
+        """In the names, type and range of the file's own colours, or else as a new PLY has them."""
         order = self.ids.argsort()
         colors = class_colors(len(order))[order[np.searchsorted(self.ids[order], labels)]]
         colors[labels < 0] = 0
+        if output.suffix.lower() == ".ply" and not isinstance(self.file, ply.Reader):
+            return dict(zip(_RGB, colors.T, strict=True))
         if encoding := self.file.color_encoding:
             return encoding.encode(colors, self.file.dtype)
         channels = colors.astype(np.uint16) * 257 if isinstance(self.file, las.Reader) else colors
-        return dict(zip(("red", "green", "blue"), channels.T, strict=True))
+        return dict(zip(_RGB, channels.T, strict=True))

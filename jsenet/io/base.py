@@ -40,6 +40,8 @@ class PointFile:
         dtype: of the records.
         metadata: its units, coordinate system and so on.
         is_mesh: whether it has `triangles`.
+        is_read_whole: whether all its records are in memory.
+        named_losses: the warnings that its outputs have given.
     """
 
     is_mesh = False
@@ -57,6 +59,8 @@ class PointFile:
         self.metadata = metadata or Metadata()
         self.dtype = records.dtype
         self.count = len(records) if count is None else count
+        self.is_read_whole = count is None
+        self.named_losses: set[str] = set()
         self.position_fields = find(self.dtype, "xyz")
         if len(self.position_fields) < 3:
             if find(self.dtype, _LONGITUDES):
@@ -81,6 +85,15 @@ class PointFile:
 
     def chunks(self) -> Iterator[np.ndarray]:
         return (self.read(*rows) for rows in self.ranges())
+
+    def chunks_for(self, output: Path) -> Iterator[np.ndarray]:
+        """The records to copy into this output, in pieces of any size. There is at least one."""
+        return self.chunks()
+
+    @property
+    def code_like_cells(self) -> dict[str, str]:
+        """By field of numbers, a cell whose text says more than its value, such as "0001"."""
+        return {}
 
     def values(self, records: np.ndarray, name: str) -> np.ndarray:
         """A field, with NaN where the file declares that there is no data."""

@@ -25,9 +25,8 @@ def save(path, **columns):
 
 def convert(source, suffix):
     file = open_points(source)
-    write_points(
-        path := source.with_name(f"{source.name}{suffix}"), file.count, file.chunks(), file
-    )
+    path = source.with_name(f"{source.name}{suffix}")
+    write_points(path, file.count, file.chunks_for(path), file)
     return path
 
 

@@ -87,6 +87,22 @@ def _filler(
     return fill
 
 
+def _colors_before_ply(contents: Contents, source: PointFile) -> ColorEncoding | None:
+    """The 16-bit fields that our PLY files keep beside their bytes, if the two still agree."""
+    fields = tuple(f"input_{name}" for name in _RGB)
+    names = contents.dtype.names or ()
+    is_painted = "input_input_red" in names
+    if is_painted or not {*fields, *_RGB} <= set(source.dtype.names or ()):
+        return None
+    if source.dtype["red"] != np.uint8 or source.dtype["input_red"] != np.uint16:
+        return None
+    for maximum in 65535, 255:
+        finer = ColorEncoding(fields, maximum=maximum)
+        if all((finer.decode(r) == ColorEncoding().decode(r)).all() for r in source.chunks()):
+            return finer
+    return None
+
+
 class Conversion:
     """The `header` for some contents, and their records under LAS's names.
 
@@ -107,9 +123,10 @@ class Conversion:
             )
             for standard_name, name in self._fields.items()
         }
-        self._colors = source.color_encoding or (
-            ColorEncoding() if color_fields(contents.dtype) else None
-        )
+        self._finer_colors = _colors_before_ply(contents, source)
+        self._colors = self._finer_colors or source.color_encoding
+        if self._colors is None and color_fields(contents.dtype):  # They are paint.
+            self._colors = ColorEncoding()
 
         point_format = 8 if "nir" in self._fields else 7 if self._colors else 6
         self.header = header = laspy.LasHeader(version="1.4", point_format=point_format)
@@ -147,6 +164,8 @@ class Conversion:
         if self._colors:
             standard |= zip(_RGB, self._colors.decode(records, np.uint16).T, strict=True)
             placed += [] if self._colors.minimum or self._colors.is_packed else self._colors.fields
+        if self._finer_colors:
+            placed += _RGB
         for standard_name, name in self._fields.items():
             fill = self._fillers[standard_name]
             values = fill(source.values(records, name)) if fill else records[name]

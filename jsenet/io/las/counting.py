@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 import laspy
-import lazrs
+import lazrs  # type: ignore[import-untyped]
 
 from jsenet.utils.errors import InputError
 

@@ -3,7 +3,7 @@
 import copy
 import ctypes
 import logging
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from jsenet.io.las.reader import (
     extra_bytes,
 )
 from jsenet.io.las.texts import fitted
+from jsenet.io.losses import Losses
 from jsenet.io.records import cached_rows, columns_of, find
 from jsenet.utils import files
 from jsenet.utils.errors import InputError
@@ -81,18 +82,27 @@ class _Copy:
         return {n: values for n, values in columns_of(records).items() if n not in self._dropped}
 
 
+def _short_name(name: str, taken: Container[str]) -> str:
+    """The name in the 32 bytes that LAS has for it, with a number if another starts alike."""
+    short, number = fitted(name, 32), 1
+    while short in taken:
+        number += 1
+        short = fitted(name, 32 - len(f"_{number}")) + f"_{number}"
+    return short
+
+
 def _add_extra_bytes(
     header: laspy.LasHeader, sample: Mapping[str, np.ndarray], contents: Contents
 ) -> dict[str, str]:
     """For the columns that the header lacks. Returns their names in the file."""
     present = {*"xyz", *header.point_format.dimension_names}
-    names = {name: fitted(name, 32) for name in sample if name not in present}
-    count = len(names) + len(list(header.point_format.extra_dimensions))
-    if len({*names.values()} - present) < len(names) or count > _MOST_EXTRA_FIELDS:
+    names: dict[str, str] = {}
+    for name in sample:
+        if name not in present:
+            names[name] = _short_name(name, {*present, *sample, *names.values()} - {name})
+    if len(names) + len(list(header.point_format.extra_dimensions)) > _MOST_EXTRA_FIELDS:
         assert contents.source
-        raise InputError(
-            f"{contents.source.path}: too many fields, or too long names, for LAS; write PLY"
-        )
+        raise InputError(f"{contents.source.path}: too many fields for LAS; write PLY")
     added = []
     for name, short in names.items():
         dtype, no_data = sample[name].dtype, contents.metadata.no_data.get(name)
@@ -147,6 +157,12 @@ def write(path: Path, contents: Contents) -> None:
     header = layout.header
     names = _add_extra_bytes(header, layout.columns(np.zeros(0, contents.dtype)), contents)
     _add_metadata(header, contents)
+    losses, dtype = Losses("LAS", contents), contents.dtype
+    not_numbers = [name for name in dtype.names or () if dtype[name].base.kind not in "biuf"]
+    losses.left_out(not_numbers, "text or lists")
+    losses.renamed(names)
+    losses.spelling()
+    losses.faces()
 
     with files.DeferringFile(path) as stream:
         writer = laspy.LasWriter(stream, header, path.suffix.lower() == ".laz", closefd=False)

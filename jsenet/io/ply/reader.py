@@ -4,8 +4,10 @@ import functools
 import io
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
+from numpy.lib import recfunctions
 from plyfile import PlyData, PlyElementParseError
 
 from jsenet.io.base import PointFile
@@ -16,6 +18,7 @@ from jsenet.io.surface import Patch, read_texture
 from jsenet.utils.errors import InputError, parsing
 
 _LONGEST_HEADER = 2**20  # bytes
+_QUOTED_LETTERS = re.compile("(%[89A-F][0-9A-F])+")
 CORNER_LISTS = ("vertex_indices", "vertex_index")
 _TRIANGLES = {"face": {**dict.fromkeys(CORNER_LISTS, 3), "texcoord": 6}}
 _TEXTURE_COORDINATES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
@@ -29,7 +32,7 @@ def joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class _AsciiHeader(io.BufferedReader):
-    """Programs write any letters into comments, and plyfile refuses them. It gets underscores."""
+    """Programs write any letters into a header, and plyfile refuses them. It gets them quoted."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(io.FileIO(path))
@@ -38,7 +41,29 @@ class _AsciiHeader(io.BufferedReader):
 
     def read(self, size: int | None = -1) -> bytes:
         is_header, data = self.tell() < len(self.header), super().read(size)
-        return re.sub(rb"[\x80-\xff]", b"_", data) if is_header else data
+        return (
+            re.sub(rb"[\x80-\xff]", lambda byte: b"%%%02X" % byte[0][0], data)
+            if is_header
+            else data
+        )
+
+
+def _with_unquoted_names(records: np.ndarray) -> np.ndarray:
+    """A view in which a field such as `T%C3%BCr` is `Tür`. Lists keep their names."""
+    names = records.dtype.names or ()
+    unquoted = [
+        name if records.dtype[name].hasobject else _QUOTED_LETTERS.sub(_unquoted, name)
+        for name in names
+    ]
+    if unquoted == list(names) or len(set(unquoted)) < len(names):
+        return records
+    return recfunctions.rename_fields(records, dict(zip(names, unquoted, strict=True)))
+
+
+def _unquoted(letters: re.Match[str]) -> str:
+    """Bytes that are no UTF-8 stay quoted."""
+    text = unquote(letters[0])
+    return letters[0] if "\ufffd" in text else text
 
 
 class Reader(PointFile):
@@ -60,7 +85,9 @@ class Reader(PointFile):
         self._faces = self.ply["face"].data if "face" in self.ply else np.zeros(0, [])
         self.is_mesh = bool(len(self._faces) and find(self._faces.dtype, CORNER_LISTS))
         self._comments = re.findall(r"[\r\n](?:comment|obj_info) +([^\r\n]*\S)", header)
-        super().__init__(path, vertices, Metadata.from_comments(self._comments))
+        super().__init__(
+            path, _with_unquoted_names(vertices), Metadata.from_comments(self._comments)
+        )
 
     def read(self, begin: int, end: int) -> np.ndarray:
         if self._offset is None:

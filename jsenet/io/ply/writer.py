@@ -2,8 +2,6 @@
 
 import io
 import logging
-import re
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,35 +10,11 @@ from plyfile import PlyData, PlyElement, PlyListProperty
 
 from jsenet.io.base import Contents, PointFile
 from jsenet.io.metadata import other_comments
+from jsenet.io.ply.columns import Columns, storable_name
 from jsenet.io.ply.reader import CORNER_LISTS, Reader, joined
-from jsenet.io.records import find, flat_columns, records_of
+from jsenet.io.records import find, records_of
 
 _log = logging.getLogger(__name__)
-
-
-def _storable_name(name: str) -> str:
-    """ASCII without spaces, and without the colons that plyfile cannot write."""
-    return re.sub(r"[^!-~]|:", "_", name)
-
-
-def _storable(records: np.ndarray, lists: Iterable[str], results: Mapping[str, str]) -> np.ndarray:
-    """PLY has no text and no 64-bit integers.
-
-    CloudCompare takes a property for a scalar field only if its name says so. So the results are
-    there twice: under their own names, and again with `scalar_` before them.
-    """
-    columns = {}
-    for name, values in flat_columns(records).items():
-        if values.dtype.kind in "iuf" and values.dtype.str[1:] in ("i8", "u8", "f2"):
-            values = values.astype(np.float64)
-        elif values.dtype.kind == "b":
-            values = values.astype(np.uint8)
-        if values.dtype.kind in "iuf" or name in lists:
-            name = _storable_name(name)
-            while name in columns:
-                name += "_"
-            columns[name] = values
-    return records_of(columns | {f"scalar_{name}": columns[name] for name in results})
 
 
 def _template(source: PointFile | None) -> PlyData:
@@ -96,10 +70,11 @@ def write(path: Path, contents: Contents) -> None:
     like = _template(contents.source)
     vertex = like["vertex"]
     lists = [p for p in vertex.properties if isinstance(p, PlyListProperty)]
-    lengths, values = {p.name: p.len_dtype for p in lists}, {p.name: p.val_dtype for p in lists}
-
-    def storable(records: np.ndarray) -> np.ndarray:
-        return _storable(records, lengths, contents.results)
+    lengths = {storable_name(p.name): p.len_dtype for p in lists}
+    values = {storable_name(p.name): p.val_dtype for p in lists}
+    source = contents.source
+    colors = source.color_encoding if source and not isinstance(source, Reader) else None
+    storable = Columns(contents, lengths, colors).records
 
     def element(records: np.ndarray) -> PlyElement:
         return PlyElement.describe(
@@ -113,7 +88,7 @@ def write(path: Path, contents: Contents) -> None:
 
     placeholder = element(np.broadcast_to(storable(np.zeros(1, contents.dtype)), contents.count))
     elements = _elements(like, placeholder, contents)
-    no_data = {_storable_name(name): value for name, value in contents.metadata.no_data.items()}
+    no_data = {storable_name(name): value for name, value in contents.metadata.no_data.items()}
     comments = (
         other_comments(like.comments) + replace(contents.metadata, no_data=no_data).comments()
     )

@@ -1,44 +1,62 @@
 """Reads a table whole."""
 
+import functools
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jsenet.io.base import PointFile
-from jsenet.io.records import records_of
+from jsenet.io.colors import color_fields
+from jsenet.io.records import numeric_fields, records_of
 from jsenet.io.table.columns import guess_names
 from jsenet.io.table.layout import NUMBER, Layout, find_layout
 from jsenet.io.table.writer import NAME_COLUMN
 from jsenet.io.text import COMMENT
 from jsenet.utils.errors import InputError, parsing
 
+_KIND = "a table of points in UTF-8"
+_TEXT_ROWS = 100_000  # that are in memory at a time, as text
+_SAMPLED_ROWS = 10_000
+_LARGEST_EXACT = 2**53  # Beyond it, a double skips whole numbers.
+_NO_VALUE = ["", "NA", "N/A", "#N/A", "n/a", "NULL", "null", "None"]  # as R and spreadsheets write
+_LONG_INTEGER = r"[-+]?\d{16,}"
+_CODE = r"[-+]?0\d+|\d+[eE]\d+"
+
+
+def _csv_options(layout: Layout) -> dict[str, Any]:
+    """Missing cells are empty strings, so that they differ from a point that says `nan`."""
+    return {
+        "sep": r"\s+" if layout.separator == " " else layout.separator,
+        "skiprows": layout.first_line,
+        "header": None,
+        "encoding": "utf-8-sig",
+        "skipinitialspace": True,
+        "keep_default_na": False,
+        "low_memory": False,
+    }
+
 
 def _parse(path: Path, layout: Layout) -> pd.DataFrame:
-    """Missing cells are empty strings, so that they differ from a point that says `nan`."""
-    frame = pd.read_csv(
-        path,
-        sep=r"\s+" if layout.separator == " " else layout.separator,
-        decimal=layout.decimal,
-        skiprows=layout.first_line,
-        header=None,
-        encoding="utf-8-sig",
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=["nan", "NaN", "NAN", "-nan"],
-        low_memory=False,
-    )
-    # A separator at the end of each line makes an empty column.
+    nans = ["nan", "NaN", "NAN", "-nan"]
+    return pd.read_csv(path, decimal=layout.decimal, na_values=nans, **_csv_options(layout))
+
+
+def _without_empty_columns(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """A separator at the end of each line makes one."""
     named = len(layout.names or "xyz")
     return frame.drop(columns=[c for c in frame.columns[named:] if frame[c].eq("").all()])
 
 
 class Reader(PointFile):
     def __init__(self, path: Path) -> None:
-        with parsing(path, "a table of points in UTF-8"):
+        with parsing(path, _KIND):
             layout = find_layout(path)
-            cells, claimed = _without_other_lines(_parse(path, layout), layout)
+            table = _parse(path, layout)
+            cells, claimed = _without_other_lines(_without_empty_columns(table, layout), layout)
         if claimed is not None and claimed > len(cells):
             raise InputError(f"{path}: it claims {claimed:,} points, but has {len(cells):,}")
         frame = cells.apply(_as_numbers, decimal=layout.decimal)
@@ -50,15 +68,64 @@ class Reader(PointFile):
             # Between spaces, a gap shifts the cells after it. Unnamed columns may not have one.
             may_have_gaps = layout.separator != " " and (layout.names or is_axis)
             bad = cells[column].eq("") & (not may_have_gaps)
-            if is_axis and frame[column].dtype.kind not in "iuf":
-                text = cells[column].fillna("nan").astype(str).str.strip()
-                bad |= ~(text.str.fullmatch(NUMBER) | text.eq(""))
+            if is_axis and cells[column].dtype.kind not in "iuf":
+                is_doubtful = frame[column].isna() | (frame[column].dtype.kind not in "iuf")
+                text = cells[column][is_doubtful].fillna("nan").astype(str).str.strip()
+                bad[is_doubtful] |= ~(text.str.fullmatch(NUMBER) | text.eq(""))
             if bad.any():
                 point = bad.to_numpy().argmax() + 1
                 raise InputError(f"{path}: point {point} has no number for {name}")
+        self._layout, self._width = layout, table.shape[1]
+        self._is_point = table.index.isin(cells.index)
+        self._columns = dict(zip(names, frame.columns, strict=True))
         frame.columns = names
         records = records_of({name: frame[name].to_numpy() for name in names})
         super().__init__(path, records, replace(layout.metadata, classes=_class_names(frame)))
+
+    def chunks_for(self, output: Path) -> Iterator[np.ndarray]:
+        """For a CSV file, the records hold each cell's own text."""
+        if output.suffix.lower() != ".csv" or not self.count:
+            yield from self.chunks()
+            return
+        begin = 0
+        for cells in self._text_pieces(_TEXT_ROWS):
+            values = self.read(begin, begin + len(cells))
+            begin += len(cells)
+            yield records_of({name: self._text(name, cells, values) for name in self._columns})
+
+    @functools.cached_property
+    def code_like_cells(self) -> dict[str, str]:
+        cells, found = next(self._text_pieces(_SAMPLED_ROWS)), {}
+        known = [*self.position_fields, *color_fields(self.dtype)]
+        for name in numeric_fields(self.dtype):
+            is_rounded = self.dtype[name].kind == "f"
+            pattern = f"{_CODE}|{_LONG_INTEGER}" if is_rounded else _CODE
+            text = cells[self._columns[name]]
+            codes = text[text.str.fullmatch(pattern, na=False)]
+            if len(codes) and name not in known:
+                found[name] = codes.iloc[0]
+        return found
+
+    def _text_pieces(self, rows: int) -> Iterator[pd.DataFrame]:
+        """The points' cells as text, from a second reading of the file."""
+        names, options = range(self._width), _csv_options(self._layout)
+        with pd.read_csv(self.path, names=names, dtype=object, chunksize=rows, **options) as pieces:
+            while True:
+                with parsing(self.path, _KIND):
+                    piece = next(pieces, None)
+                if piece is None:
+                    return
+                yield piece[self._is_point[piece.index]]
+
+    def _text(self, name: str, cells: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+        """A field's cells for a CSV file, which has decimal points and declares no `no_data`."""
+        if name in self.metadata.no_data:
+            return values[name]
+        text = cells[self._columns[name]].to_numpy()
+        if self.dtype[name].hasobject or not len(text):
+            return text
+        text = text.astype(str)  # Unlike Python's objects, these can wait on disk.
+        return text if self._layout.decimal == "." else np.strings.replace(text, ",", ".")
 
 
 def _without_other_lines(frame: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, int | None]:
@@ -75,15 +142,21 @@ def _without_other_lines(frame: pd.DataFrame, layout: Layout) -> tuple[pd.DataFr
 
 
 def _as_numbers(cells: pd.Series, decimal: str) -> pd.Series:
-    """The column as numbers, unless it is text."""
+    """The column as numbers, unless it is text, or numbers would round its long integers."""
     if cells.dtype.kind in "iufb":
         return cells
-    text = cells.astype(str).str.strip().str.replace(decimal, ".").replace("", "nan").fillna("nan")
+    text = cells.astype(str).str.strip().str.replace(decimal, ".")
+    text = text.mask(text.isin(_NO_VALUE)).fillna("nan")
     for dtype in (np.int64, np.float64):
         try:
-            return text.astype(dtype)
+            numbers = text.astype(dtype)
         except (ValueError, OverflowError):
             continue
+        is_rounded = dtype == np.float64 and (
+            text[numbers.abs() >= _LARGEST_EXACT].str.fullmatch(_LONG_INTEGER).any()
+        )
+        has_underscores = "_" in "".join(text.to_numpy())  # Python would read 1_2 as 12.
+        return cells if is_rounded or has_underscores else numbers
     return cells
 
 
