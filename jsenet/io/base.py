@@ -40,11 +40,13 @@ class PointFile:
         dtype: of the records.
         metadata: its units, coordinate system and so on.
         is_mesh: whether it has `triangles`.
+        is_textured: whether its colours come from images, which no output holds.
         is_read_whole: whether all its records are in memory.
         named_losses: the warnings that its outputs have given.
     """
 
     is_mesh = False
+    is_textured = False
 
     def __init__(
         self,

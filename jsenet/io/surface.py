@@ -1,18 +1,11 @@
 """The coloured faces of a mesh, and points sampled on them."""
 
-import logging
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 from scipy.spatial import KDTree
-
-from jsenet.utils.errors import parsing
-
-_log = logging.getLogger(__name__)
 
 
 class Samples(NamedTuple):
@@ -78,15 +71,6 @@ def sample_patches(patches: Sequence[Patch], count: float) -> list[Samples]:
         for patch, area in zip(patches, areas, strict=True)
         if area
     ]
-
-
-def read_texture(path: Path) -> np.ndarray | None:
-    """(H, W, 3) uint8, or None if the file is not there."""
-    if not path.is_file():
-        _log.warning("%s: this texture is missing", path)
-        return None
-    with parsing(path, "an image"), Image.open(path) as image:
-        return np.asarray(image.convert("RGB"))
 
 
 def colors_near(points: np.ndarray, patches: Sequence[Patch]) -> np.ndarray:

@@ -14,7 +14,8 @@ from jsenet.io.base import PointFile
 from jsenet.io.colors import ColorEncoding
 from jsenet.io.metadata import Metadata
 from jsenet.io.records import find
-from jsenet.io.surface import Patch, read_texture
+from jsenet.io.surface import Patch
+from jsenet.io.textures import read_texture
 from jsenet.utils.errors import InputError, parsing
 
 _LONGEST_HEADER = 2**20  # bytes
@@ -85,6 +86,8 @@ class Reader(PointFile):
         self._faces = self.ply["face"].data if "face" in self.ply else np.zeros(0, [])
         self.is_mesh = bool(len(self._faces) and find(self._faces.dtype, CORNER_LISTS))
         self._comments = re.findall(r"[\r\n](?:comment|obj_info) +([^\r\n]*\S)", header)
+        named = (re.match(r"texturefile +(.+)", c, re.IGNORECASE) for c in self._comments)
+        self.texture_names = [match[1].strip('"') for match in named if match]
         super().__init__(
             path, _with_unquoted_names(vertices), Metadata.from_comments(self._comments)
         )
@@ -115,17 +118,18 @@ class Reader(PointFile):
     def patches(self) -> list[Patch]:
         """Textures come before the colours of the vertices, and those before the faces'."""
         (plain,), (_, faces, _) = super().patches(), self._fans
-        names = (re.match(r"texturefile +(.+)", c, re.IGNORECASE) for c in self._comments)
-        textures = [read_texture(self.path.parent / name[1]) for name in names if name]
+        textures = [read_texture(self.path, name) for name in self.texture_names]
         coordinates = self._texture_coordinates()
-        if coordinates is not None and textures and all(t is not None for t in textures):
+        if coordinates is not None and any(texture is not None for texture in textures):
             has_numbers = find(self._faces.dtype, ["texnumber"])
             numbers = self._faces["texnumber"][faces] if has_numbers else np.zeros(len(faces))
-            return [
-                plain._replace(paint=coordinates, texture=texture).only(chosen)
-                for number, texture in enumerate(textures)
-                if (chosen := numbers.clip(0, len(textures) - 1) == number).any()
-            ]
+            patches = []
+            for number in np.unique(numbers):
+                # MeshLab gives a face without a texture the number -1.
+                texture = textures[min(int(number), len(textures) - 1)] if number >= 0 else None
+                textured = plain._replace(paint=coordinates, texture=texture)
+                patches.append((plain if texture is None else textured).only(numbers == number))
+            return patches
         encoding = ColorEncoding.find(self._faces.dtype, [self._faces])
         if plain.paint is None and encoding and encoding.varies:
             return [plain._replace(paint=encoding.decode(self._faces)[faces, None].repeat(3, 1))]

@@ -9,10 +9,12 @@ import numpy as np
 from plyfile import PlyData, PlyElement, PlyListProperty
 
 from jsenet.io.base import Contents, PointFile
+from jsenet.io.losses import Losses
 from jsenet.io.metadata import other_comments
 from jsenet.io.ply.columns import Columns, storable_name
 from jsenet.io.ply.reader import CORNER_LISTS, Reader, joined
 from jsenet.io.records import find, records_of
+from jsenet.io.textures import find_beside
 
 _log = logging.getLogger(__name__)
 
@@ -66,7 +68,18 @@ def _elements(like: PlyData, vertices: PlyElement, contents: Contents) -> list[P
     return elements
 
 
+def _name_lost_textures(path: Path, contents: Contents) -> None:
+    source, losses = contents.source, Losses("PLY", contents)
+    if isinstance(source, Reader):
+        for name in source.texture_names:
+            if find_beside(source.path, name) and not find_beside(path, name):
+                losses.warn(f"its texture. Copy '{name}' into the output's folder")
+    elif source and source.is_textured:
+        losses.warn("its texture, so the vertices get its colours")
+
+
 def write(path: Path, contents: Contents) -> None:
+    _name_lost_textures(path, contents)
     like = _template(contents.source)
     vertex = like["vertex"]
     lists = [p for p in vertex.properties if isinstance(p, PlyListProperty)]
