@@ -19,6 +19,7 @@ from jsenet.io import PointFile
 from jsenet.io.clicks import SUFFIX
 from jsenet.io.lines import Line
 from jsenet.io.records import find
+from jsenet.report.framing import in_body
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
 from jsenet.runs.loading import reference_to
@@ -111,15 +112,18 @@ def write_viewer(
     records = _thinned(file)
     if not len(records):
         raise InputError(f"{file.path}: there are no points in it")
-    source = FileSource(PointFile(file.path, records, file.metadata), up=up)
-    density = Density.of(source.cloud(records).points)
+    is_body = in_body(file.positions(records))
+    source = FileSource(PointFile(file.path, records[is_body], file.metadata), up=up)
+    density = Density.of(source.cloud(records[is_body]).points)
     rotation = best(examine(source, density.is_landscape(False), advice=None).directions)
     source = FileSource(file, up=up).turned(rotation)
     cloud = source.cloud(records)
-    low, high = np.percentile(cloud.points, [0.1, 99.9], axis=0, method="nearest")
+    low, high = np.percentile(cloud.points[is_body], [0.1, 99.9], axis=0, method="nearest")
     middle, size = (low + high) / 2, (high - low).max() or 1
     centred = (cloud.points - middle).astype("<f4")
-    arrays = {"positions": centred / np.float32(size), "shades": _shades(centred, density.spacing)}
+    shades = np.full(len(centred), 255, np.uint8)
+    shades[is_body] = _shades(centred[is_body], density.spacing)
+    arrays = {"positions": centred / np.float32(size), "shades": shades}
     if cloud.colors is not None:
         arrays["colors"] = cloud.colors
 
