@@ -27,3 +27,20 @@ def test_some_vertices_keep_their_polygons_with_all_properties(tmp_path, text, p
     ply = plyfile.PlyData.read(tmp_path / "b.ply")
     found = {number: ply["vertex"]["x"][corners].tolist() for corners, number in ply["face"].data}
     assert found == {n: corners for n, corners in enumerate(polygons) if kept[corners].all()}
+
+
+@given(
+    text=st.booleans(),
+    start=st.sampled_from([b"", b"\xef\xbb\xbf"]),
+    ends=st.lists(st.sampled_from([b"\n", b"\r\n", b" \n", b"\t \r\n"]), min_size=8, max_size=8),
+    name=st.sampled_from(["z_2", "Höhe", "高さ"]),
+)
+def test_a_header_may_have_any_line_ends_and_letters(tmp_path, text, start, ends, name):
+    encoding = "ascii" if text else "binary_little_endian"
+    properties = [f"property uchar {field}" for field in (*"xyz", name)]
+    lines = ["ply", f"format {encoding} 1.0", "element vertex 1", *properties, "end_header"]
+    header = b"".join(line.encode() + end for line, end in zip(lines, ends, strict=True))
+    body = b"10 13 32 200\n" if text else bytes([10, 13, 32, 200])
+    (tmp_path / "a.ply").write_bytes(start + header + body)
+    records = open_points(tmp_path / "a.ply").read(0, 1)
+    assert (records.dtype.names[3], records.tolist()) == (name, [(10, 13, 32, 200)])

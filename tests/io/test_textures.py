@@ -12,6 +12,7 @@ from PIL import Image
 from jsenet import InputError
 from jsenet.io import open_points, write_points
 from jsenet.io.textures import find_beside
+from tests.io.support import convert
 from tests.io.test_mesh import CORNERS, TEXTURE, UV, samples, write_obj, write_quad
 
 LYING = CORNERS[:, [0, 2, 1]] * (1, 1, -1)  # with y up
@@ -206,3 +207,8 @@ def test_a_texture_that_stays_behind_is_named(tmp_path, caplog, naming):
     file = open_points(naming(tmp_path, "a.png"))
     write_points(tmp_path / "elsewhere" / "b.ply", file.count, file.chunks(), file)
     assert "PLY cannot hold its texture" in caplog.text
+
+
+def test_a_copy_of_a_ply_still_names_its_texture(tmp_path):
+    Image.fromarray(TEXTURE).save(tmp_path / "façade.png")
+    assert_textured(*samples(convert(ply_naming(tmp_path, "façade.png"), ".ply")))

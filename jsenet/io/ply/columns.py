@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Container
-from urllib.parse import quote
 
 import numpy as np
 
 from jsenet.io.base import Contents, PointFile
 from jsenet.io.colors import ColorEncoding
 from jsenet.io.losses import Losses
+from jsenet.io.ply.header import quoted
 from jsenet.io.records import flat_columns, records_of
 
 _RGB = ("red", "green", "blue")
@@ -17,8 +17,7 @@ _LARGEST_EXACT = 2**53  # Beyond it, a double skips whole numbers.
 
 def storable_name(name: str) -> str:
     """ASCII without spaces, and without the colons that plyfile cannot write."""
-    spelled = re.sub(r"[^\x00-\x7f]+", lambda letters: quote(letters[0]), name)
-    return re.sub(r"[^!-~]|:", "_", spelled)
+    return re.sub(r"[^!-~]|:", "_", quoted(name.encode()).decode())
 
 
 def _are_bytes(source: PointFile, encoding: ColorEncoding) -> bool:

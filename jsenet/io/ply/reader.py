@@ -1,10 +1,8 @@
 """Reads PLY clouds and meshes."""
 
 import functools
-import io
 import re
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 from numpy.lib import recfunctions
@@ -13,13 +11,12 @@ from plyfile import PlyData, PlyElementParseError
 from jsenet.io.base import PointFile
 from jsenet.io.colors import ColorEncoding
 from jsenet.io.metadata import Metadata
+from jsenet.io.ply.header import TidyHeader, unquoted
 from jsenet.io.records import find
 from jsenet.io.surface import Patch
 from jsenet.io.textures import read_texture
 from jsenet.utils.errors import InputError, parsing
 
-_LONGEST_HEADER = 2**20  # bytes
-_QUOTED_LETTERS = re.compile("(%[89A-F][0-9A-F])+")
 CORNER_LISTS = ("vertex_indices", "vertex_index")
 _TRIANGLES = {"face": {**dict.fromkeys(CORNER_LISTS, 3), "texcoord": 6}}
 _TEXTURE_COORDINATES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
@@ -32,44 +29,24 @@ def joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(lists), np.array([len(values) for values in lists])
 
 
-class _AsciiHeader(io.BufferedReader):
-    """Programs write any letters into a header, and plyfile refuses them. It gets them quoted."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(io.FileIO(path))
-        self.header = super().read(_LONGEST_HEADER).partition(b"end_header")[0]
-        self.seek(0)
-
-    def read(self, size: int | None = -1) -> bytes:
-        is_header, data = self.tell() < len(self.header), super().read(size)
-        return (
-            re.sub(rb"[\x80-\xff]", lambda byte: b"%%%02X" % byte[0][0], data)
-            if is_header
-            else data
-        )
-
-
 def _with_unquoted_names(records: np.ndarray) -> np.ndarray:
     """A view in which a field such as `T%C3%BCr` is `Tür`. Lists keep their names."""
     names = records.dtype.names or ()
-    unquoted = [
-        name if records.dtype[name].hasobject else _QUOTED_LETTERS.sub(_unquoted, name)
-        for name in names
-    ]
-    if unquoted == list(names) or len(set(unquoted)) < len(names):
+    new_names = {n: n if records.dtype[n].hasobject else _unquoted_name(n) for n in names}
+    if tuple(new_names.values()) == names or len(set(new_names.values())) < len(names):
         return records
-    return recfunctions.rename_fields(records, dict(zip(names, unquoted, strict=True)))
+    return recfunctions.rename_fields(records, new_names)
 
 
-def _unquoted(letters: re.Match[str]) -> str:
-    """Bytes that are no UTF-8 stay quoted."""
-    text = unquote(letters[0])
-    return letters[0] if "\ufffd" in text else text
+def _unquoted_name(name: str) -> str:
+    """One whose bytes are no UTF-8 stays quoted."""
+    text = unquoted(name.encode()).decode(errors="replace")
+    return name if "\ufffd" in text else text
 
 
 class Reader(PointFile):
     def __init__(self, path: Path) -> None:
-        with parsing(path, "a PLY file"), _AsciiHeader(path) as stream:
+        with parsing(path, "a PLY file"), TidyHeader(path) as stream:
             header = stream.header.decode(errors="replace")
             try:
                 # Knowing that the faces are triangles makes a mesh a hundred times faster to read.
@@ -77,7 +54,7 @@ class Reader(PointFile):
             except PlyElementParseError as error:
                 if error.element.name != "face":
                     raise
-                with _AsciiHeader(path) as again:
+                with TidyHeader(path) as again:
                     self.ply = PlyData.read(again)
         if "vertex" not in self.ply:
             raise InputError(f"{path}: this PLY file has no vertex element")

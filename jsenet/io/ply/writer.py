@@ -12,6 +12,7 @@ from jsenet.io.base import Contents, PointFile
 from jsenet.io.losses import Losses
 from jsenet.io.metadata import other_comments
 from jsenet.io.ply.columns import Columns, storable_name
+from jsenet.io.ply.header import unquoted
 from jsenet.io.ply.reader import CORNER_LISTS, Reader, joined
 from jsenet.io.records import find, records_of
 from jsenet.io.textures import find_beside
@@ -107,7 +108,9 @@ def write(path: Path, contents: Contents) -> None:
     )
     header = PlyData(elements, like.text, like.byte_order, comments, like.obj_info).header
     with path.open("wb") as stream:
-        stream.write(f"{header}\n".encode("ascii"))
+        for line in header.encode("ascii").splitlines():
+            names_a_file = line.lower().startswith(b"comment texturefile")
+            stream.write((unquoted(line) if names_a_file else line) + b"\n")
         for each in elements:
             chunks = (element(storable(records)) for records in contents.chunks)
             for part in chunks if each is placeholder else [each]:
