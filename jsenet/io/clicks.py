@@ -130,6 +130,8 @@ def read_clicks(path: Path) -> Clicks:
     points: list[list[float]] = []
     names, rows = [], []
     for row, cells in enumerate(table, 1):
+        if lines[row - 1].startswith('"') and lines[row - 1].count('"') == 1:
+            raise InputError(f"{path}, row {row}: a cell in quotes goes on in the next line")
         if header := _header(cells):
             columns, has_header = header, True
         is_title = not points and _numbers_in(cells) < 2

@@ -48,11 +48,12 @@ def test_clicks_as_people_save_them(tmp_path, text):
         ("wall,1,5,2,5,3,5\n", "too many columns"),
         ("wall,1,2,3\nwall,1,2\n", "row 2: expected a class, x, y and z"),
         ("wall,1,2,3\nPoint #1,1,2,3\n", "row 2: 'Point #1' is no class"),
+        ('"fire\ndoor",1,2,3\n', "row 1: a cell in quotes goes on"),
         ("0,1.5,2.5,3.5\n", "row 1: '3.5' is no class"),
         ("1,2,3,Tür".encode("cp1252"), "UTF-8"),
         ("1,2,3,wall\n" * 100_100, "over 100,000 clicks"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_clicks_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=f"a.clicks.csv.*{message}"):

@@ -74,7 +74,8 @@ class Reader(PointFile):
                 bad[is_doubtful] |= ~(text.str.fullmatch(NUMBER) | text.eq(""))
             if bad.any():
                 point = bad.to_numpy().argmax() + 1
-                raise InputError(f"{path}: point {point} has no number for {name}")
+                cell = str(cells[column].iloc[point - 1])[:40]
+                raise InputError(f"{path}: point {point} has no number for {name}, but {cell!r}")
         self._layout, self._width = layout, table.shape[1]
         self._is_point = table.index.isin(cells.index)
         self._columns = dict(zip(names, frame.columns, strict=True))
