@@ -11,6 +11,8 @@ from absl import flags
 
 import jsenet
 from jsenet.cli import options
+from jsenet.runs.comparison import Comparison
+from jsenet.runs.run import Run
 
 
 def define(values: flags.FlagValues) -> None:
@@ -29,6 +31,10 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     given = options.given(values, "init_from", *options.DATASET_FOLDERS)
     settings = options.settings(values, "seed", "max_minutes")
     model = jsenet.train(values.dataset, values.run_dir, **given, **settings)
+    comparison = Comparison.of(Run(model.folder))
+    if comparison and comparison.shortfall():
+        print(f"Trained for {model.step} steps, and is no better than its start. Train for longer.")
+        return
     if model.config.max_minutes:
         lengths = model.config.model_dump(include={"steps", "refine_steps"}).items()
         same = " ".join(f"--set {key}={value}" for key, value in lengths if value)

@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +13,12 @@ from jsenet.data.prepare import TileSettings, prepare
 from jsenet.data.randomness import Purpose, generator
 from jsenet.data.scene import Scene
 from jsenet.data.sources import Cloud, Dataset, Scan
-from jsenet.data.spheres.windows import Window, Windows
 from jsenet.data.spreading.regression import Piece, spread
 from jsenet.data.spreading.surface import Surface
 from jsenet.data.tiles import Fields
 from jsenet.inference.model import Model
 from jsenet.settings.config import Config
+from jsenet.training.boxes import Box, boxes_of, outputs_on
 from jsenet.utils import cache
 from jsenet.utils.progress import delayed_progress
 
@@ -30,59 +29,27 @@ _log = logging.getLogger(__name__)
 _ENOUGH_POINTS, _GROUP_POINTS = 400_000, 1_000_000
 
 
-class _Box(NamedTuple):
-    """A scene, or a part of a large one."""
-
-    cover: Windows
-    views: list[Window]
-
-    def read(self) -> Fields:
-        return self.cover.scenes[0].grid.read_box(self.cover.field_names, *self.reach)
-
-    @property
-    def reach(self) -> np.ndarray:
-        return self.cover.reach(self.views[0])
-
-
-def _is_sparse(scene: Scene) -> bool:
+def has_few_labels(scene: Scene) -> bool:
     return are_few_labels(scene.class_points.sum(), scene.points, scene.ignored_points)
 
 
-def _boxes(scenes: Sequence[Scene], config: Config) -> list[_Box]:
-    labelled: list[_Box] = []
-    others: list[_Box] = []
-    for scene in scenes:
-        cover, cells = Windows([scene], config, training=False), scene.cells()
-        marked = cells["points"][cells["labels"] >= 0]
-        by_box: dict[bytes, list[Window]] = {}
-        for view in cover.cover(1):
-            by_box.setdefault(view.box.tobytes(), []).append(view)
-        for views in by_box.values():
-            low, high = views[0].box
-            has_labels = ((low <= marked) & (marked <= high)).all(axis=1).any()
-            (labelled if has_labels else others).append(_Box(cover, views))
-    sizes = np.cumsum([box.views[0].size for box in labelled + others])
-    return (labelled + others)[: max(len(labelled), int(sizes.searchsorted(_ENOUGH_POINTS)))]
+def _boxes_to_learn(scenes: Sequence[Scene], config: Config) -> list[Box]:
+    """All that have labels, and then others until there are enough points."""
+    boxes = sorted(boxes_of(scenes, config), key=lambda box: not box.has_labels)
+    labelled = sum(box.has_labels for box in boxes)
+    enough = int(np.cumsum([box.size for box in boxes]).searchsorted(_ENOUGH_POINTS))
+    return boxes[: max(labelled, enough)]
 
 
-def _groups(boxes: Sequence[_Box]) -> Iterator[list[_Box]]:
-    numbers = np.cumsum([box.views[0].size for box in boxes]) // _GROUP_POINTS
+def _groups(boxes: Sequence[Box]) -> Iterator[list[Box]]:
+    numbers = np.cumsum([box.size for box in boxes]) // _GROUP_POINTS
     return (list(itertools.compress(boxes, numbers == n)) for n in np.unique(numbers))
 
 
-def _opinion(model: Model, box: _Box, rng: np.random.Generator) -> Fields:
-    """What the model says of a box. A feature that the box lacks is black, or unknown."""
-    config, outputs = box.cover.config, []
-    for view in box.views:
-        batch = box.cover.batch([view], rng)
-        columns = dict(zip(config.feature_names, batch["features"].T, strict=True))
-        missing = np.zeros(len(batch["points"]))
-        features = [
-            columns.get(name, missing * np.nan if name.startswith("field") else missing)
-            for name in model.config.feature_names
-        ]
-        points = batch["points"] * max(1, model.config.grid_size / config.grid_size)
-        outputs.append(model.forward(points, np.transpose(features), batch["lengths"]))
+def _mean_outputs(model: Model, box: Box, rng: np.random.Generator) -> Fields:
+    """What the model says of a box's points, averaged over its views."""
+    batches = [box.cover.batch([view], rng) for view in box.views]
+    outputs = [outputs_on(batch, box.cover.config, model) for batch in batches]
     return {name: np.mean([view[name] for view in outputs], axis=0) for name in outputs[0]}
 
 
@@ -101,7 +68,7 @@ def _piece(fields: Fields, data: Dataset, config: Config, model: Model | None) -
     return Piece(surface, fields["labels"], prior)
 
 
-def _scan(box: _Box, fields: Fields, labels: np.ndarray) -> Scan:
+def _scan(box: Box, fields: Fields, labels: np.ndarray) -> Scan:
     """A box with its spread `labels`, less those of the points that are to be ignored."""
     is_ignored = labels == box.cover.num_classes
     is_ignored |= fields.get("is_ignored", False) & (fields["labels"] < 0)
@@ -120,7 +87,7 @@ def with_spread_labels(
     first_model: Callable[[], Model | None],
 ) -> list[Scene]:
     """The `scenes`, with the sparse ones replaced. `first_model` gives the run's start."""
-    full = [scene for scene in scenes if not _is_sparse(scene)]
+    full = [scene for scene in scenes if not has_few_labels(scene)]
     # Beside labelled scenes, one without any label has merely been forgotten.
     full += [scene for scene in scenes if full and not scene.class_points.any()]
     sparse = [scene for scene in scenes if scene not in full]
@@ -134,9 +101,9 @@ def with_spread_labels(
     radius = max(config.edge_radius, 1.1 * config.grid_size)
     settings = TileSettings.of(config, len(data.classes))._replace(edge_radius=radius)
     scratch = cache.lease_scratch()  # They are soon made again, and differ after any edit.
-    for boxes in _groups(_boxes(sparse, config)):
+    for boxes in _groups(_boxes_to_learn(sparse, config)):
         read = [
-            box.read() | (_opinion(model, box, rng) if model else {})
+            box.read() | (_mean_outputs(model, box, rng) if model else {})
             for box in delayed_progress(boxes, "Spreading")
         ]
         pieces = [_piece(fields, data, config, model) for fields in read]

@@ -10,7 +10,9 @@ from jsenet.metrics.scores import Scores
 from jsenet.report.tables import MEANS, percent
 from jsenet.runs import checkpoints
 from jsenet.runs.checkpoints import Checkpoint
+from jsenet.runs.comparison import Comparison
 from jsenet.training.logs import Log
+from jsenet.training.own_labels import miou_on_own_labels
 from jsenet.training.state import TrainingState
 from jsenet.training.step import Outcome
 from jsenet.training.validation import Validation
@@ -25,8 +27,11 @@ _FEWEST_BATCHES, _MOST_BATCHES = 2, 60  # that set the edge thresholds
 class Recorder:
     """Carries on a run's records from the state's step. Its `with` block shows the bar."""
 
-    def __init__(self, state: TrainingState, val_scenes: Sequence[Scene]) -> None:
-        self.state, self.run = state, state.run
+    def __init__(
+        self, state: TrainingState, own_scenes: Sequence[Scene], val_scenes: Sequence[Scene]
+    ) -> None:
+        """`own_scenes` are the training scenes with the labels that the user gave."""
+        self.state, self.run, self._own_scenes = state, state.run, own_scenes
         watched = [scene for scene in val_scenes if scene.class_points.any()]
         self._validates = bool(watched and state.config.validation_batches)
         # Without validation scenes, the training scenes set the edge thresholds.
@@ -63,11 +68,18 @@ class Recorder:
             self._validate(checkpoint)
         if "edge_scores" in self.state.network.results:
             self._find_edge_thresholds(checkpoint.step)
+        if checkpoint.step == self.state.config.stages[-1].end:
+            self._compare_with_start()
         if self.state.config.max_minutes:
             self.state.record.save(self.run)
         self._training_log.flush()
         self._validation_log.flush()
         checkpoints.save(self.run, checkpoint)
+
+    def _compare_with_start(self) -> None:
+        if comparison := Comparison.of(self.run):
+            miou = miou_on_own_labels(self.state.model(), self._own_scenes, self.state.record)
+            comparison.model_copy(update={"miou": miou}).save(self.run)
 
     def _score(self, batches: int) -> Scores:
         return self._validation.score(self._forward_in(self.state.network.stage), batches)

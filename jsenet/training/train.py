@@ -20,6 +20,7 @@ from jsenet.models.configuring import Given
 from jsenet.models.registry import cropper_of
 from jsenet.ops import gpu
 from jsenet.report.dataset import label_notes
+from jsenet.runs.comparison import Comparison
 from jsenet.runs.record import PATH_FIELDS, ModelRecord
 from jsenet.runs.run import RUNS_FOLDER, Run, require_unused, writing
 from jsenet.settings.config import Config
@@ -27,6 +28,7 @@ from jsenet.training import resuming, starting
 from jsenet.training.cluster import Cluster
 from jsenet.training.datasets import labelled_scenes
 from jsenet.training.few_labels import with_spread_labels
+from jsenet.training.own_labels import miou_on_own_labels
 from jsenet.training.recorder import Recorder
 from jsenet.training.state import TrainingState
 from jsenet.training.trainer import Trainer
@@ -96,8 +98,8 @@ def _train(
     scenes, val_scenes = _prepare(data, config, cluster)
     if not run.checkpoint_steps() and (first := source()):
         require_as_trained(scenes, config.extra_features, first.feature_scales)
-    scenes = with_spread_labels(scenes, data, config, source)
-    cropper = cropper_of(labelled_scenes(scenes, data), config)
+    to_learn = with_spread_labels(scenes, data, config, source)
+    cropper = cropper_of(labelled_scenes(to_learn, data), config)
     if previous and run.has_begun():
         record = previous.replace(config=config, **data.reference())
     else:
@@ -119,9 +121,24 @@ def _train(
         else:
             _log.info("Training into %s", run.folder)
             state.start(source())
+            if cluster.is_chief:
+                _score_start(run, record, scenes, source())
         cluster.require_same(state.step, f"{run.folder}: it has to be one folder for all workers")
-        Trainer(state, Recorder(state, val_scenes) if cluster.is_chief else None).train()
+        Trainer(state, Recorder(state, scenes, val_scenes) if cluster.is_chief else None).train()
+    comparison = Comparison.of(run)
+    if comparison and (shortfall := comparison.shortfall()):
+        _log.warning(
+            "%s has gained nothing, and will not be the default: %s", run.folder, shortfall
+        )
     return state.model()
+
+
+def _score_start(run: Run, record: ModelRecord, scenes: list[Scene], start: Model | None) -> None:
+    """Stores the score that the run has to beat, as its start may be gone by its end."""
+    Comparison.remove(run)
+    miou = miou_on_own_labels(start, scenes, record) if start else None
+    if miou is not None:
+        Comparison(start_miou=miou).save(run)
 
 
 def _prepare(data: Dataset, config: Config, cluster: Cluster) -> tuple[list[Scene], list[Scene]]:

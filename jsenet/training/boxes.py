@@ -1,0 +1,63 @@
+"""The parts of scenes that have labels, and what a model says of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jsenet.data.scene import Scene
+from jsenet.data.spheres.windows import Window, Windows
+from jsenet.data.tiles import Fields
+from jsenet.inference.model import Model
+from jsenet.settings.config import Config
+
+
+class Box(NamedTuple):
+    """A scene, or a part of a large one, with the windows that show it."""
+
+    cover: Windows
+    views: list[Window]
+    has_labels: bool
+
+    @property
+    def size(self) -> int:
+        """About how many grid points it holds."""
+        return self.views[0].size
+
+    @property
+    def reach(self) -> np.ndarray:
+        """(2, 3) metres: its lowest and highest corner."""
+        return self.cover.reach(self.views[0])
+
+    def read(self) -> Fields:
+        return self.cover.scenes[0].grid.read_box(self.cover.field_names, *self.reach)
+
+
+def boxes_of(scenes: Sequence[Scene], config: Config) -> list[Box]:
+    """Boxes that cover the scenes."""
+    boxes = []
+    for scene in scenes:
+        cover, cells = Windows([scene], config, training=False), scene.cells()
+        labelled = cells["points"][cells["labels"] >= 0]
+        views_by_box: dict[bytes, list[Window]] = {}
+        for view in cover.cover(1):
+            views_by_box.setdefault(view.box.tobytes(), []).append(view)
+        for views in views_by_box.values():
+            low, high = views[0].box
+            has_labels = ((low <= labelled) & (labelled <= high)).all(axis=1).any()
+            boxes.append(Box(cover, views, has_labels))
+    return boxes
+
+
+def outputs_on(batch: Fields, config: Config, model: Model) -> Fields:
+    """A model's outputs for a batch that was made with another `config` than its own.
+
+    A colour that the batch lacks is black, and a field that it lacks is unknown.
+    """
+    columns = dict(zip(config.feature_names, batch["features"].T, strict=True))
+    features = []
+    for name in model.config.feature_names:
+        missing = np.nan if name.startswith("field") else 0
+        features.append(columns.get(name, np.full(len(batch["points"]), missing)))
+    points = batch["points"] * max(1, model.config.grid_size / config.grid_size)
+    return model.forward(points, np.transpose(features), batch["lengths"])
