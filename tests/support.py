@@ -81,6 +81,11 @@ def write_rooms(folder):
     return folder
 
 
+def meadow(count=25_000):
+    xy = np.random.default_rng(0).uniform(0, 50, (count, 2))
+    return np.c_[xy, 0.1 * xy[:, 0] + np.sin(xy[:, 1] / 9)] + (650_000, 6_860_000, 80)
+
+
 def scan_of(*clouds, name="scene"):
     return Scan(name, [lambda cloud=cloud: cloud for cloud in clouds], [])
 

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags
@@ -9,7 +10,6 @@ import jsenet
 from jsenet.cli.quiet import start_tensorflow
 from jsenet.runs.run import RUNS_FOLDER, Run
 from jsenet.utils.errors import InputError, did_you_mean
-from jsenet.utils.files import PathLike
 
 DATASET_FOLDERS = ("data_dir", "cache_dir")
 
@@ -51,25 +51,27 @@ def given(values: flags.FlagValues, *names: str) -> dict[str, Any]:
     return {name: values[name].value for name in names if values[name].present}
 
 
-def run_dir(values: flags.FlagValues, default: str = "the newest run under runs/") -> None:
+def run_dir(values: flags.FlagValues, default: str = "the newest finished run under runs/") -> None:
     text(values, "run_dir", f"a run, an export, indoor or aerial (default: {default})")
 
 
-def model(values: flags.FlagValues, with_demo: bool = True) -> "jsenet.Model":
-    """The one that `--run_dir` names, or else the newest run."""
-    if not (folder := model_folder(values, with_demo)):
-        raise InputError(
-            f"no trained run under {RUNS_FOLDER}/: train one, or give --run_dir, such as indoor"
-        )
+def model(values: flags.FlagValues) -> "jsenet.Model":
+    """The one that `--run_dir` names, or else the newest run that is ready."""
+    folder = values.run_dir or _newest_ready_run()
     start_tensorflow()
     return jsenet.load(folder, values.checkpoint or "last")
 
 
-def model_folder(values: flags.FlagValues, with_demo: bool) -> PathLike | None:
-    if values.run_dir:
-        return values.run_dir
-    newest = Run.newest(with_demo)
-    return newest.folder if newest else None
+def _newest_ready_run() -> Path:
+    if Run.all_in(RUNS_FOLDER):
+        start_tensorflow()
+        from jsenet.runs.defaults import ready_runs
+
+        for run, _ in ready_runs(RUNS_FOLDER):
+            return run.folder
+    raise InputError(
+        f"no trained run under {RUNS_FOLDER}/: train one, or give --run_dir, such as indoor"
+    )
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

@@ -19,6 +19,7 @@ from jsenet.cli import options
 from jsenet.cli.quiet import start_tensorflow
 from jsenet.data.sources.file import UNITS
 from jsenet.io import OUTPUTS
+from jsenet.runs.run import RUNS_FOLDER
 from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils.errors import InputError
 from jsenet.utils.text import printable
@@ -37,7 +38,7 @@ _SWITCHES = {
 
 
 def define(values: flags.FlagValues) -> None:
-    options.run_dir(values, "your newest run, or else the one that suits")
+    options.run_dir(values, "your newest run that suits, or else indoor or aerial")
     options.text(values, "output", "a file, or a folder for several", required=True)
     options.switch(values, "overwrite", "replace outputs that exist")
     formats = [suffix[1:] for suffix in OUTPUTS]
@@ -79,7 +80,8 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     names = [*_SWITCHES, "format", "votes", "windows", "units", "up", "overwrite", "shard"]
     given = options.given(values, *names, "only", "without")
     given["keep_classes"] = _codes(values.keep_classes)
-    is_chosen = values.checkpoint or options.model_folder(values, with_demo=False)
-    model = options.model(values, with_demo=False) if is_chosen else None
+    given |= options.given(values, "checkpoint")
     start_tensorflow()
-    jsenet.label(model, positional, values.output, on_outcome=_report, **given)
+    jsenet.label(
+        values.run_dir, positional, values.output, runs=RUNS_FOLDER, on_outcome=_report, **given
+    )

@@ -5,27 +5,27 @@ import functools
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
 
+from jsenet.data.classes import Classes
 from jsenet.data.scene import Scene
 from jsenet.data.sources.file import FileSource
-from jsenet.data.sources.kind import is_landscape
 from jsenet.inference.borders import Borders
+from jsenet.inference.choosing import SuitableModel
 from jsenet.inference.labelling import LabelledFile
-from jsenet.inference.model import Model, as_model, load_shipped
+from jsenet.inference.model import Model, as_model
 from jsenet.inference.options import OutputOptions
 from jsenet.inference.outputs import Batch, Job, plan_batch
 from jsenet.inference.projection import Nearest
 from jsenet.inference.voting import check_votes
-from jsenet.io import PointFile, open_points
+from jsenet.io import open_points
 from jsenet.io.lines import is_for_lines, is_of_job, write_lines
 from jsenet.report.palette import class_colors
-from jsenet.runs import shipped
 from jsenet.utils import cache, files
 from jsenet.utils.bugs import BugError, explain, is_out_of_memory
 from jsenet.utils.errors import InputError
@@ -62,9 +62,9 @@ class _Started(NamedTuple):
 
 @dataclass(frozen=True)
 class Labeller:
-    """One or more models, of which each file gets the one that suits, and `predict`'s options."""
+    """A model, or the way to choose one for each file, and `predict`'s options."""
 
-    models: Sequence[Model]
+    models: Model | SuitableModel
     options: OutputOptions
     votes: int | None
     windows: bool
@@ -75,9 +75,9 @@ class Labeller:
     def label(self, batch: Batch, shard: Shard) -> Generator[Outcome, None, None]:
         check_votes(self.votes, self.windows)
         self.options.check_paths(job.output for job in batch.jobs)
-        self.options.check_names(self.models)
-        for model in self.models:
-            self.options.check(model)
+        self.options.check_names(self._possible_classes)
+        if isinstance(self.models, Model):
+            self.options.check(self.models)
         planned = Counter(path for job in batch.jobs for path in self._possible_paths(job))
         files.require_distinct(planned, (job.input for job in batch.jobs))
         for path, count in planned.items():
@@ -108,19 +108,25 @@ class Labeller:
             for one in stack.enter_context(closing(begun)):
                 yield one if isinstance(one, Outcome) else _guarded(one.job, self._finish, one)
 
-    def _suiting(self, file: PointFile) -> Model:
-        wanted = is_landscape(FileSource(file, units=self.units, up=self.up))
-        return next(model for model in self.models if model.config.is_for_landscapes == wanted)
+    @property
+    def _possible_classes(self) -> list[Classes]:
+        """Those of each model that a file may get."""
+        return [self.models.classes] if isinstance(self.models, Model) else self.models.classes
 
     def _possible_paths(self, job: Job) -> set[Path]:
-        return {path for m in self.models for path in self.options.paths(job.output, m.classes)}
+        every = (self.options.paths(job.output, own) for own in self._possible_classes)
+        return set().union(*every)
 
     def _start(
         self, job: Job, may_be_done: bool, borders_for: Callable[[Model], Borders], scratch: Path
     ) -> Outcome | _Started:
         """Tiles a file, unless it was done before."""
         open_file = functools.cache(lambda: open_points(job.input))
-        model = self.models[0] if len(self.models) == 1 else self._suiting(open_file())
+        if isinstance(self.models, Model):
+            model = self.models
+        else:
+            model = self.models.model_for(FileSource(open_file(), units=self.units, up=self.up))
+            self.options.check(model)
         votes = model.choose_votes(self.votes, self.windows)
         settings = [dataclasses.asdict(self.options), votes, self.units, self.up]
         key = files.fingerprint([model.fingerprint, settings], [job.input])
@@ -134,6 +140,8 @@ class Labeller:
 
         source = model.source_of(open_file(), self.units, self.up)
         self.options.check_file(source.file, model)
+        if isinstance(self.models, Model):
+            model.warn_unless_suited(source)
         source = model.upright(source)
         own = model.scan_of(source)
         scan = borders_for(model).add_to(own, source)
@@ -205,6 +213,8 @@ def label(
     inputs: PathLike | Iterable[PathLike],
     output: PathLike,
     *,
+    runs: PathLike | None = None,
+    checkpoint: str = "last",
     format: str | None = None,
     votes: int | None = None,
     windows: bool = False,
@@ -222,6 +232,8 @@ def label(
             "aerial", as suits it.
         inputs: files, or folders of them.
         output: a file for one file, and otherwise a folder.
+        runs: a folder of runs. With no `model`, a file gets the newest of them that suits it.
+        checkpoint: of a run that is not loaded yet: "last" or "best".
         on_outcome: is called after each of the files. Without it, a bad file of several is logged.
         options: those of `OutputOptions`. These and the rest are as the command's.
 
@@ -230,7 +242,11 @@ def label(
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     batch = plan_batch([Path(path).expanduser() for path in paths], os.fspath(output), format)
-    models = [as_model(model)] if model else list(map(load_shipped, shipped.NAMES))
+    models: Model | SuitableModel
+    if model:
+        models = as_model(model, checkpoint)
+    else:
+        models = SuitableModel(files.optional_path(runs), checkpoint)
     labeller = Labeller(models, OutputOptions(**options), votes, windows, units, up, overwrite)
     outcomes = []
     with closing(labeller.label(batch, Shard.parse(shard))) as each:

@@ -21,6 +21,7 @@ from jsenet.data.scene import Scene
 from jsenet.data.sources import Scan
 from jsenet.data.sources.examining import examine, summary
 from jsenet.data.sources.file import FileSource
+from jsenet.data.sources.kind import is_landscape
 from jsenet.inference.one_pass import confidence_judge, room_results
 from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.voting import Votes, check_votes, vote
@@ -204,7 +205,19 @@ class Model:
             file = open_points(Path(points).expanduser())
         else:
             raise InputError(f"{points}: a file has its own colors and fields")
-        return self.upright(self.source_of(file, units, up))
+        source = self.source_of(file, units, up)
+        self.warn_unless_suited(source)
+        return self.upright(source)
+
+    def warn_unless_suited(self, source: FileSource) -> None:
+        """Logs a warning if the file is another kind of scan than this model is for."""
+        shows_landscape = is_landscape(source)
+        if shows_landscape != self.config.is_for_landscapes:
+            seen, known = "a building", "landscapes"
+            if shows_landscape:
+                seen, known = "a landscape", "buildings"
+            message = "%s looks like %s, and the model %s is for %s"
+            _log.warning(message, source.file.path, seen, self.folder, known)
 
     def trace_lines(self, scene: Scene, votes: Votes, area: np.ndarray | None = None) -> Polylines:
         """From its edge stream if that has thresholds, and otherwise from its classes' borders."""
@@ -325,5 +338,5 @@ def load_shipped(name: str) -> Model:
     return Model(Path(name), shipped.read_record(name), shipped.read_weights(name))
 
 
-def as_model(model: Model | PathLike) -> Model:
-    return model if isinstance(model, Model) else load(model)
+def as_model(model: Model | PathLike, checkpoint: str = "last") -> Model:
+    return model if isinstance(model, Model) else load(model, checkpoint)

@@ -73,9 +73,9 @@ class OutputOptions:
                     f"{path}: --{for_points[0]} is for points, and this format holds lines"
                 )
 
-    def check_names(self, models: Sequence[Model]) -> None:
+    def check_names(self, models_classes: Sequence[Classes]) -> None:
         """Refuses a class that none of the models has."""
-        require_known(self.named_classes, [model.classes for model in models], "unknown class")
+        require_known(self.named_classes, models_classes, "unknown class")
 
     def check(self, model: Model) -> None:
         for name in ("paint", "classification", "per_class", "only", "without"):

@@ -32,6 +32,7 @@ class ModelRecord(Record):
     dataset: str | None = None  # with data_dir, the default for `--dataset` and `--data_dir`
     data_dir: str | None = None
     clicks: str | None = None  # a key of those that it learnt from
+    clicked_scans: tuple[str, ...] | None = None  # a key of each training file that has clicks
     init_from: str | None = None  # the model that gave the first weights
     learnt_classification: bool = False  # Its ids are values of the files' `classification`.
     code_offset: int = 0  # It is added to an id in LAS's classification.
@@ -61,6 +62,10 @@ class ModelRecord(Record):
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+    @property
+    def learnt_from_clicks(self) -> bool:
+        return bool(self.clicks if self.clicked_scans is None else self.clicked_scans)
 
     @property
     def las_codes(self) -> dict[int, str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,15 +27,14 @@ class Run:
     folder: Path
 
     @classmethod
-    def newest(cls, with_demo: bool = True) -> "Run | None":
-        """The run under `runs/` that was last trained or imported."""
-        checkpoints = RUNS_FOLDER.glob("*/checkpoints/step_*.h5")
-        by_age = sorted(checkpoints, key=lambda path: -path.stat().st_mtime_ns)
-        runs = (cls(path.parents[1]) for path in by_age)
-        return next((run for run in runs if with_demo or not run._is_demo()), None)
-
-    def _is_demo(self) -> bool:
-        return self.exists() and read_table(self.folder / RECORD_FILE).get("dataset") == "demo"
+    def all_in(cls, folder: Path) -> list["Run"]:
+        """Those that have a checkpoint. The one that was last trained or imported comes first."""
+        times = {}
+        for path in folder.glob("*/checkpoints/step_*.h5"):
+            with suppress(FileNotFoundError):  # A run that is training removes its old ones.
+                times[path] = path.stat().st_mtime_ns
+        newest_first = sorted(times, key=lambda path: -times[path])
+        return list(dict.fromkeys(cls(path.parents[1]) for path in newest_first))
 
     def exists(self) -> bool:
         return (self.folder / RECORD_FILE).exists()

@@ -1,5 +1,6 @@
 """Which weights a new run starts from."""
 
+import logging
 from pathlib import Path
 
 from jsenet.data.sources import Dataset
@@ -11,6 +12,8 @@ from jsenet.runs.record import ModelRecord
 from jsenet.settings.config import Config
 from jsenet.training import transfer
 from jsenet.utils.files import PathLike
+
+_log = logging.getLogger(__name__)
 
 RANDOM = "none"  # as `init_from`
 _GRID_RATIO = 1.5  # `indoor` knows rooms on about its own grid, and `aerial` any density.
@@ -59,4 +62,7 @@ def choose_start(
     config = configure(data, given, earlier, inherited)
     if source:
         transfer.require_compatible(source, config)
+        if source.config.is_for_landscapes != config.is_for_landscapes:
+            kind = "landscapes" if source.config.is_for_landscapes else "buildings"
+            _log.warning("The model %s is for %s, and these scans are not", source.folder, kind)
     return config, start

@@ -19,6 +19,7 @@ from jsenet.utils.errors import InputError
 _log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+_KEYED_BYTES = 2**20
 
 
 def optional_path(path: PathLike | None) -> Path | None:
@@ -147,3 +148,14 @@ def fingerprint(settings: Any, sources: Iterable[Path] = ()) -> str:
     """A short key that changes with the settings, and with each source's path, size or date."""
     stamps = [(str(path.resolve()), (s := path.stat()).st_size, s.st_mtime_ns) for path in sources]
     return hashlib.sha256(json.dumps([settings, stamps]).encode()).hexdigest()[:16]
+
+
+def content_key(path: Path) -> str:
+    """A short key that a file shares with its copies: of its size, its start and its end."""
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for offset in (0, max(0, size - _KEYED_BYTES)):
+            file.seek(offset)
+            digest.update(file.read(_KEYED_BYTES))
+    return digest.hexdigest()[:16]

@@ -14,19 +14,13 @@ from jsenet.data.sources.kind import is_landscape
 from jsenet.inference.model import file_of_arrays
 from jsenet.models.configuring import Given
 from jsenet.runs import shipped
-from jsenet.runs.run import Run
 from jsenet.simulation.houses import with_houses
 from jsenet.simulation.materials import CLASS_NAMES
 from jsenet.training.starting import choose_start
 from tests.io.support import write_las
-from tests.support import ROOT, SHARED, needs_shared, read_ply, rgb, write_ply, xyz
+from tests.support import ROOT, SHARED, meadow, needs_shared, read_ply, rgb, write_ply, xyz
 
 ROOM = generate_room(3, density=700)
-
-
-def meadow(count=25_000):
-    xy = np.random.default_rng(0).uniform(0, 50, (count, 2))
-    return np.c_[xy, 0.1 * xy[:, 0] + np.sin(xy[:, 1] / 9)] + (650_000, 6_860_000, 80)
 
 
 @pytest.fixture
@@ -55,11 +49,6 @@ def test_each_file_gets_the_model_that_suits_and_never_the_demos(cli, village, m
     assert room.header.vlrs.get("ClassificationLookupVlr")[0][66] == "wall"
     assert 0.05 < np.mean(outside.input_classification == 6) < 0.7
     assert np.mean(np.array(outside.classification) == outside.input_classification) > 0.95
-
-    assert Run.newest().folder.name == "a"
-    assert Run.newest(with_demo=False) is None
-    (demo / "run.json").write_text(json.dumps(record | {"dataset": "mine"}))
-    assert Run.newest(with_demo=False).folder.name == "a"
 
 
 def test_indoor_classes_are_refused_a_classification_without_users_codes(refused, tmp_path):

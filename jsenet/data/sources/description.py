@@ -45,7 +45,7 @@ def clicked_id(name: str, names: Mapping[int, str]) -> int | None:
     if name.isdecimal() and int(name) in names:
         return int(name)
     code = standard_code(name)
-    if code in names and standard_code(names[code]) == code:
+    if code and code in names and standard_code(names[code]) == code:
         return code
     return None
 

@@ -108,7 +108,11 @@ class Folder(Dataset):
 
     def reference(self) -> dict[str, Any]:
         clicks = [(c.points.tolist(), c.names) for c in self._clicks.values()]
-        return super().reference() | {"clicks": files.fingerprint(clicks) if clicks else None}
+        clicked = [path for path in self.files["train"] if path in self._clicks]
+        return super().reference() | {
+            "clicks": files.fingerprint(clicks) if clicks else None,
+            "clicked_scans": tuple(map(files.content_key, clicked)),
+        }
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from jsenet.data.survey import LANDSCAPE, Density
 # Metres between points. Airborne scans are sparser than the first, and rooms rarely as the second.
 _FINEST_AIRBORNE, _SPARSE = 0.025, 0.1
 _MEASURED_POINTS = 200_000
+_SMALL = LANDSCAPE / 2  # metres. Not even a cutting from an airborne scan is smaller.
 
 
 @ops.on_cpu()
@@ -19,6 +20,9 @@ def is_landscape(source: FileSource) -> bool:
     source.refuse_degrees()
     file, points = source.file, source.in_metres(source.first_points[:_MEASURED_POINTS])
     if not len(points):
+        return False
+    is_all_read = file.count <= _MEASURED_POINTS and not file.is_mesh
+    if is_all_read and np.ptp(points, axis=0).max() < _SMALL:
         return False
     if not file.is_mesh:
         spacing = Density.of(points).spacing
