@@ -154,6 +154,18 @@ def test_clicks_are_undone_kept_saved_and_loaded(plain_page, tmp_path):
     assert read_clicks(save_clicks(page, tmp_path / "again")).names == clicks.names
 
 
+def test_cloudcompares_picked_points_are_loaded(plain_page, tmp_path):
+    page, _, points = plain_page
+    (picked := tmp_path / "picked.txt").write_text(
+        "fire door,{:.12f},{:.12f},{:.12f}\n".format(*points[0])
+    )
+    page.locator("#load-file").set_input_files(picked)
+    page.wait_for_selector("#save:enabled")
+    clicks = read_clicks(save_clicks(page, tmp_path))
+    assert clicks.names == ["fire door"]
+    assert np.abs(clicks.points - points[0]).max() < 1e-6
+
+
 def test_it_reads_cuts_isolates_and_copes_with_the_back_button_and_without_webgl(plain_page):
     page, room, _ = plain_page
     with_line = picture(page, f"Prediction {len(room.points)}")

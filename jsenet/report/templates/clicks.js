@@ -52,13 +52,19 @@ function toCsv() {
 function fromCsv(text) {
   const number = String.raw`"?([-+]?[\d.,]*?\d\.?(?:e[-+]?\d+)?)"?`;
   const rowWith = (gap) => new RegExp(`^${[number, number, number, "(.+?)"].join(gap)}[,;]*$`, "i");
-  const patterns = [String.raw`\s*[;\t]\s*`, String.raw`\s*,\s*`, " +"].map(rowWith);
+  const gaps = [String.raw`\s*[;\t]\s*`, String.raw`\s*,\s*`, " +"];
+  // CloudCompare saves picked points with their names first.
+  const nameFirst = /^([^#/,][^,]*),(-?[\d.]+,-?[\d.]+,-?[\d.]+)$/;
+  const withNameLast = (line) =>
+    line.replace(nameFirst, (all, name, xyz) => (isNaN(name) ? `${xyz},${name}` : all));
+  const patterns = gaps.map(rowWith);
   const found = [];
   text.split(/\r\n?|\n/).forEach((line, row) => {
-    const cells = patterns.map((pattern) => line.trim().match(pattern)).find(Boolean);
+    const cells = patterns.map((pattern) => withNameLast(line.trim()).match(pattern)).find(Boolean);
     const point = cells?.slice(1, 4).map((cell) => Number(cell.replace(",", ".")));
     if (point?.every(Number.isFinite)) {
       const name = cells[4].replace(/^"(.*)"$/, "$1").replaceAll('""', '"');
+      if (/^Point #\d+$/.test(name)) throw new Error(`row ${row + 1} is not named after a class`);
       if (Math.hypot(...inPage(point)) > 2) throw new Error(`row ${row + 1} is far from this scan`);
       found.push({ point, name: name.replace(/^'(?=[=+\-@])/, "") });
     } else if (/^[^#/]/.test(line) && (found.length ? /\w/ : /\d[,;\s]+-?\d/).test(line)) {
