@@ -6,8 +6,8 @@ CXX_FILES := $(shell find tf_ops -name '*.cc' -o -name '*.h' -o -name '*.cu')
 .PHONY: demo indoor aerial test sanitize lint format
 
 demo: .venv/installed
-	$(BIN)/jsenet train --dataset demo
-	$(BIN)/jsenet test
+	$(BIN)/jsenet predict datasets/demo/office.laz --run_dir indoor --output build/demo/office.laz --overwrite
+	$(BIN)/jsenet view build/demo/office.laz --output build/demo/office.html
 
 # The models that ship, from nothing. docs/models.md lists the tiles.
 indoor aerial: .venv/installed
