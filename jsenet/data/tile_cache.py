@@ -39,6 +39,7 @@ def hold(folders: Sequence[Path], cache_dir: Path) -> cache.Lease:
     """Marks these scenes as just used. No process drops them while the returned lease lives."""
     leases = cache.writable_folder(_LEASES, cache_dir)
     lease = cache.Lease(leases)
+    lease.folder.chmod(0o755)  # Other users of the cache have to see what it holds.
     with files.exclusive(leases / ".lock"):
         files.write_json(lease.folder / _HELD_FILE, [folder.name for folder in folders])
     for folder in folders:
