@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import plyfile
 import pytest
@@ -5,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jsenet.io import open_points, write_points
+from jsenet.io.ply.header import readable_name, storable_name
 
 VERTICES = np.rec.fromarrays(np.arange(18, dtype="f4").reshape(3, 6), names=[*"xyz"])
 
@@ -44,3 +47,9 @@ def test_a_header_may_have_any_line_ends_and_letters(tmp_path, text, start, ends
     (tmp_path / "a.ply").write_bytes(start + header + body)
     records = open_points(tmp_path / "a.ply").read(0, 1)
     assert (records.dtype.names[3], records.tolist()) == (name, [(10, 13, 32, 200)])
+
+
+@given(st.text("aÜü桌子🪑𠀀", min_size=1))
+def test_any_name_is_stored_in_plain_letters_and_comes_back(name):
+    assert re.fullmatch(r"\w+", storable_name(name), re.ASCII)
+    assert readable_name(storable_name(name)) == name

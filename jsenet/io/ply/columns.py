@@ -1,6 +1,5 @@
 """Fits records into PLY's properties."""
 
-import re
 from collections.abc import Container
 
 import numpy as np
@@ -8,16 +7,11 @@ import numpy as np
 from jsenet.io.base import Contents, PointFile
 from jsenet.io.colors import ColorEncoding
 from jsenet.io.losses import Losses
-from jsenet.io.ply.header import quoted
+from jsenet.io.ply.header import storable_name
 from jsenet.io.records import flat_columns, records_of
 
 _RGB = ("red", "green", "blue")
 _LARGEST_EXACT = 2**53  # Beyond it, a double skips whole numbers.
-
-
-def storable_name(name: str) -> str:
-    """ASCII without spaces, and without the colons that plyfile cannot write."""
-    return re.sub(r"[^!-~]|:", "_", quoted(name.encode()).decode())
 
 
 def _are_bytes(source: PointFile, encoding: ColorEncoding) -> bool:

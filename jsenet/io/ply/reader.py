@@ -11,7 +11,7 @@ from plyfile import PlyData, PlyElementParseError
 from jsenet.io.base import PointFile
 from jsenet.io.colors import ColorEncoding
 from jsenet.io.metadata import Metadata
-from jsenet.io.ply.header import TidyHeader, unquoted
+from jsenet.io.ply.header import TidyHeader, readable_name
 from jsenet.io.records import find
 from jsenet.io.surface import Patch
 from jsenet.io.textures import read_texture
@@ -29,19 +29,13 @@ def joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(lists), np.array([len(values) for values in lists])
 
 
-def _with_unquoted_names(records: np.ndarray) -> np.ndarray:
-    """A view in which a field such as `T%C3%BCr` is `Tür`. Lists keep their names."""
+def _with_readable_names(records: np.ndarray) -> np.ndarray:
+    """A view in which a field such as `T_u00FCr` is `Tür`. Lists keep their names."""
     names = records.dtype.names or ()
-    new_names = {n: n if records.dtype[n].hasobject else _unquoted_name(n) for n in names}
+    new_names = {n: n if records.dtype[n].hasobject else readable_name(n) for n in names}
     if tuple(new_names.values()) == names or len(set(new_names.values())) < len(names):
         return records
     return recfunctions.rename_fields(records, new_names)
-
-
-def _unquoted_name(name: str) -> str:
-    """One whose bytes are no UTF-8 stays quoted."""
-    text = unquoted(name.encode()).decode(errors="replace")
-    return name if "\ufffd" in text else text
 
 
 class Reader(PointFile):
@@ -66,7 +60,7 @@ class Reader(PointFile):
         named = (re.match(r"texturefile +(.+)", c, re.IGNORECASE) for c in self._comments)
         self.texture_names = [match[1].strip('"') for match in named if match]
         super().__init__(
-            path, _with_unquoted_names(vertices), Metadata.from_comments(self._comments)
+            path, _with_readable_names(vertices), Metadata.from_comments(self._comments)
         )
 
     def read(self, begin: int, end: int) -> np.ndarray:

@@ -11,8 +11,8 @@ from plyfile import PlyData, PlyElement, PlyListProperty
 from jsenet.io.base import Contents, PointFile
 from jsenet.io.losses import Losses
 from jsenet.io.metadata import other_comments
-from jsenet.io.ply.columns import Columns, storable_name
-from jsenet.io.ply.header import unquoted
+from jsenet.io.ply.columns import Columns
+from jsenet.io.ply.header import storable_name, unquoted
 from jsenet.io.ply.reader import CORNER_LISTS, Reader, joined
 from jsenet.io.records import find, records_of
 from jsenet.io.textures import find_beside
