@@ -26,6 +26,8 @@ setup(
     },
     install_requires=[
         "absl-py>=2.0",
+        # Embree casts the simulation's rays. It has no wheel for Linux on Arm.
+        "embreex>=4.4; platform_machine != 'aarch64'",
         "ezdxf>=1.3",
         "filelock>=3.13",
         "h5py>=3.11",
@@ -56,10 +58,8 @@ setup(
         "cuda": ["tensorflow[and-cuda]>=2.20", "cuda-toolkit[nvcc,cccl]==13.0.*"],
         "e57": ["pye57>=0.4.19"],
         "peers": ["open3d-cpu>=0.20"],
-        "simulation": ["embreex>=4.4"],
         "dev": [
             "clang-format~=23.1",
-            "embreex>=4.4",
             "hypothesis",
             "import-linter>=2.18",
             "mypy~=2.5",

@@ -51,6 +51,8 @@ FIELDS = {
     # These two are made from the labels.
     "edge_classes": Field(bool, ("K",), Voxels.majority_of_bits, bool),
     "is_edge": Field(bool, (), Voxels.majority_of_bits, bool),
+    # Only the batches of a run that rehearses have this one.
+    "is_rehearsed": Field(bool, (), Voxels.majority_of_bits, bool),
 }
 
 

@@ -14,6 +14,7 @@ class BatchNorm(Layer):
     """Normalises `features` (N, C), adds an optional `shortcut` (N, C), and applies a leaky ReLU.
 
     As in Keras, a layer that is not trainable uses its moving statistics and leaves them alone.
+    So does one that `is_held`, but it still learns its scale and offset.
 
     Args:
         slope: of the leaky ReLU below zero. 1 is no activation.
@@ -35,6 +36,7 @@ class BatchNorm(Layer):
         self.momentum = momentum
         self.epsilon = epsilon
         self.unbiased = unbiased
+        self.is_held = False
 
     def build(self, features_shape: Shape) -> None:
         shape = (channels(features_shape),)
@@ -68,7 +70,7 @@ class BatchNorm(Layer):
     def call(
         self, features: tf.Tensor, shortcut: tf.Tensor | None = None, training: bool = False
     ) -> tf.Tensor:
-        learning = training and self.trainable
+        learning = training and self.trainable and not self.is_held
         moving = (self.moving_mean, self.moving_variance)
         output, mean, variance = ops.batch_norm(
             features,

@@ -131,10 +131,13 @@ class Network(Fittable):
 
         return forward
 
+    def norms(self) -> list[BatchNorm]:
+        """Its normalisations, at any depth."""
+        return [layer for layer in self._flatten_layers() if isinstance(layer, BatchNorm)]
+
     def fresh_norms(self) -> list[BatchNorm]:
         """The trainable normalisations that have yet to see a batch."""
-        norms = (layer for layer in self._flatten_layers() if isinstance(layer, BatchNorm))
-        return [norm for norm in norms if norm.trainable and norm.is_fresh()]
+        return [norm for norm in self.norms() if norm.trainable and norm.is_fresh()]
 
     def named_weights(self) -> dict[str, keras.Variable]:
         """Each variable under its name in checkpoints, such as `stem/conv/kernel`."""

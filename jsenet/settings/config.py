@@ -70,6 +70,7 @@ class Config(Record):
     test_area: int = Field(default=5, ge=1, le=6)
     train_on_val: bool = False
     spread_labels: bool = False
+    rehearsal: float = Field(default=0.0, ge=0, lt=1)
 
     # Augmentation
     scale_range: float = Field(default=0.2, ge=0, lt=1)

@@ -11,7 +11,10 @@ class Caster:
         try:
             from embreex import mesh_construction, rtcore_scene
         except ImportError:
-            raise InputError('simulating needs Embree: pip install ".[simulation]"') from None
+            raise InputError(
+                "simulating scans needs the package embreex, which is missing. "
+                "To train on few labels without it, add --set rehearsal=0"
+            ) from None
         triangles = np.concatenate(scenery.solids)
         self.solid_of = np.repeat(np.arange(len(scenery.solids)), list(map(len, scenery.solids)))
         self.normals = unit(np.cross(*(triangles[:, k] - triangles[:, 0] for k in (1, 2))))

@@ -10,6 +10,7 @@ from jsenet.data.spheres.windows import Window, Windows
 from jsenet.data.tiles import Fields
 from jsenet.inference.model import Model
 from jsenet.settings.config import Config
+from jsenet.training.transfer import as_inputs_of
 
 
 class Box(NamedTuple):
@@ -50,14 +51,6 @@ def boxes_of(scenes: Sequence[Scene], config: Config) -> list[Box]:
 
 
 def outputs_on(batch: Fields, config: Config, model: Model) -> Fields:
-    """A model's outputs for a batch that was made with another `config` than its own.
-
-    A colour that the batch lacks is black, and a field that it lacks is unknown.
-    """
-    columns = dict(zip(config.feature_names, batch["features"].T, strict=True))
-    features = []
-    for name in model.config.feature_names:
-        missing = np.nan if name.startswith("field") else 0
-        features.append(columns.get(name, np.full(len(batch["points"]), missing)))
-    points = batch["points"] * max(1, model.config.grid_size / config.grid_size)
-    return model.forward(points, np.transpose(features), batch["lengths"])
+    """A model's outputs for a batch that was made with another `config` than its own."""
+    inputs = as_inputs_of(model.config, config, batch["points"], batch["features"])
+    return model.forward(inputs["points"], inputs["features"], batch["lengths"])

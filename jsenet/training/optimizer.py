@@ -27,13 +27,20 @@ class Optimizer:
     unlike the original's. Its AdamW computes the same as ours, but from many small ops, which take
     two and a half times as long, and five more seconds to trace.
 
+    Args:
+        config: of the run.
+        network: in the stage to train.
+        rate_factors: by the name of a weight, its share of the learning rate, where that is not 1.
+
     Attributes:
         variables: what it trains.
         state: its own variables, by their names in checkpoints.
     """
 
-    def __init__(self, config: Config, network: Network) -> None:
-        self.config = config
+    def __init__(
+        self, config: Config, network: Network, rate_factors: Mapping[str, float] | None = None
+    ) -> None:
+        self.config, self._rate_factors = config, rate_factors or {}
         self._named = {n: v.value for n, v in network.named_weights().items() if v.trainable}
         self.variables = list(self._named.values())
         self._decayed = [name for name in network.weights_with(Role.DECAYED) if name in self._named]
@@ -87,13 +94,20 @@ class Optimizer:
             self._adam(clipped, rate, (momentum, beta_2), tf.cast(steps + 1, tf.float32))
         return taken
 
+    def _rate_of(self, name: str, rate: tf.Tensor) -> tf.Tensor:
+        return rate * self._rate_factors[name] if name in self._rate_factors else rate
+
     def _sgd(
         self, gradients: Mapping[str, tf.Tensor], rate: tf.Tensor, momentum: tf.Tensor
     ) -> None:
         for name, gradient in gradients.items():
             variable, total = self._named[name].handle, self.state[f"momentum/{name}"].handle
             tf.raw_ops.ResourceApplyMomentum(
-                var=variable, accum=total, lr=rate, grad=gradient, momentum=momentum
+                var=variable,
+                accum=total,
+                lr=self._rate_of(name, rate),
+                grad=gradient,
+                momentum=momentum,
             )
 
     def _adam(
@@ -106,7 +120,6 @@ class Optimizer:
         config, coupled = self.config, self.config.optimizer == "adam"
         power = _BETA_2[config.optimizer] ** steps
         shared = {
-            "lr": rate,
             "beta1": betas[0],
             "beta2": betas[1],
             "beta1_power": config.momentum**steps,
@@ -114,22 +127,23 @@ class Optimizer:
             # PyTorch adds its epsilon after correcting the bias, and TensorFlow before.
             "epsilon": 1e-8 * tf.sqrt(1 - power) if coupled else tf.constant(1e-7),
         }
-        shrink = 1 - rate * config.weight_decay
         for name, gradient in gradients.items():
-            variable = self._named[name]
+            variable, own_rate = self._named[name], self._rate_of(name, rate)
             if not coupled and name in self._decayed:
-                assign_here(variable, variable * shrink)
+                assign_here(variable, variable * (1 - own_rate * config.weight_decay))
             m, v = (self.state[f"{slot}/{name}"].handle for slot in ("momentum", "velocity"))
-            tf.raw_ops.ResourceApplyAdam(var=variable.handle, m=m, v=v, grad=gradient, **shared)
+            tf.raw_ops.ResourceApplyAdam(
+                var=variable.handle, m=m, v=v, lr=own_rate, grad=gradient, **shared
+            )
 
     def _muon(
         self, gradients: Mapping[str, tf.Tensor], rate: tf.Tensor, momentum: tf.Tensor
     ) -> None:
-        """Kernels of one shape are stacked, which keeps the graph small."""
+        """Kernels of one shape and rate are stacked, which keeps the graph small."""
         groups = defaultdict(list)
         for name in gradients:
-            groups[tuple(self._named[name].shape)].append(name)
-        for shape, names in groups.items():
+            groups[tuple(self._named[name].shape), self._rate_factors.get(name)].append(name)
+        for (shape, _), names in groups.items():
             variables = [self._named[name] for name in names]
             slots = [self.state[f"momentum/{name}"] for name in names]
             kernels, totals, gradient = (
@@ -137,7 +151,8 @@ class Optimizer:
                 for values in (variables, slots, [gradients[name] for name in names])
             )
             totals = momentum * totals + gradient
-            kernels = muon.step(kernels, momentum * totals + gradient, _MUON_RATE * rate)
+            share = _MUON_RATE * self._rate_of(names[0], rate)
+            kernels = muon.step(kernels, momentum * totals + gradient, share)
             for targets, values in (variables, kernels), (slots, totals):
                 for variable, value in zip(
                     targets, tf.unstack(tf.reshape(values, [-1, *shape]), len(targets)), strict=True

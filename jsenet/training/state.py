@@ -23,6 +23,7 @@ from jsenet.training.cluster import Cluster
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.pacing import Clock
 from jsenet.training.planning import Planner
+from jsenet.training.rehearsal import Teacher
 from jsenet.training.transfer import transfer
 from jsenet.utils import memory
 from jsenet.utils.errors import InputError
@@ -51,6 +52,7 @@ class TrainingState:
             self.cropper, self.point_budget, cluster.local_replicas, cluster.replicas
         )
         self._optimizer_arrays: Arrays = {}
+        self.teacher: Teacher | None = None
 
     @property
     def config(self) -> Config:
@@ -96,11 +98,21 @@ class TrainingState:
             _log.warning("Each step took %d batches so far, and takes %d from here on", *counts)
         return True
 
+    def rehearse(self, start: Model) -> None:
+        """Makes the run's start its teacher. The cropper has to mix in crops to rehearse on."""
+        with self.cluster.strategy.scope():
+            self.teacher = Teacher(start, self.record)
+        self.teacher.hold_statistics(self.network)
+
     def enter(self, stage: Stage) -> None:
         """Each stage has an optimiser of its own."""
         self.network.enter_stage(stage.name)
+        rate_factors = {}
+        if self.teacher:
+            self.teacher.enter_stage(stage.name)
+            rate_factors = self.teacher.rate_factors(self.network)
         with self.cluster.strategy.scope():
-            self.optimizer = Optimizer(self.config, self.network)
+            self.optimizer = Optimizer(self.config, self.network, rate_factors)
         if self.step > stage.start:
             assign(
                 self.optimizer.state, self._optimizer_arrays, self.run.checkpoint_path(self.step)

@@ -10,6 +10,7 @@ from jsenet.data.crops import INPUTS
 from jsenet.layers.base import Tensors
 from jsenet.models.network import Network
 from jsenet.training.optimizer import Optimizer, assign_here
+from jsenet.training.rehearsal import Teacher
 
 
 class Outcome(NamedTuple):
@@ -21,10 +22,18 @@ class Outcome(NamedTuple):
     signals: tf.Tensor  # the sum of every worker's
 
 
-def losses(network: Network, batch: Mapping[str, tf.Tensor], optimizer: Optimizer) -> Tensors:
+def losses(
+    network: Network,
+    batch: Mapping[str, tf.Tensor],
+    optimizer: Optimizer,
+    teacher: Teacher | None = None,
+) -> Tensors:
     """The named losses of a batch in training mode, and their `total`."""
     inputs = {name: batch[name] for name in (*INPUTS, "seed") if name in batch}
-    terms = network.loss_terms(network(inputs, training=True), batch) | optimizer.penalty()
+    outputs = network(inputs, training=True)
+    terms = network.loss_terms(outputs, batch) | optimizer.penalty()
+    if teacher:
+        terms |= teacher.loss_terms(outputs, batch)
     return {"total": tf.add_n(list(terms.values())), **terms}
 
 
@@ -57,6 +66,7 @@ def trace_step(
     optimizer: Optimizer,
     signature: Mapping[str, tf.TensorSpec],
     strategy: tf.distribute.Strategy,
+    teacher: Teacher | None = None,
 ) -> Callable[..., Outcome]:
     """`step(batches, rate, update, signals)`, as one graph for all shapes.
 
@@ -74,7 +84,7 @@ def trace_step(
             keras.StatelessScope() as scope,
         ):
             tape.watch(optimizer.variables)
-            terms = losses(network, batch, optimizer)
+            terms = losses(network, batch, optimizer, teacher)
         gradients = tape.gradient(terms["total"], optimizer.variables)
         for gradient, variable in zip(gradients, optimizer.variables, strict=True):
             gradient.set_shape(variable.shape)

@@ -11,6 +11,7 @@ from jsenet import ops
 from jsenet.data.crops import Cropper
 from jsenet.data.feature_scales import require_alike, require_as_trained
 from jsenet.data.las_codes import FIRST_USER_CODE
+from jsenet.data.mixing import MixedCropper
 from jsenet.data.prepare import prepare_scans
 from jsenet.data.scene import Scene
 from jsenet.data.sources import Dataset, open_dataset
@@ -30,6 +31,7 @@ from jsenet.training.datasets import labelled_scenes
 from jsenet.training.few_labels import with_spread_labels
 from jsenet.training.own_labels import miou_on_own_labels
 from jsenet.training.recorder import Recorder
+from jsenet.training.rehearsal import can_rehearse, rehearsed_scenes
 from jsenet.training.state import TrainingState
 from jsenet.training.trainer import Trainer
 from jsenet.utils.errors import InputError
@@ -100,11 +102,19 @@ def _train(
         require_as_trained(scenes, config.extra_features, first.feature_scales)
     to_learn = with_spread_labels(scenes, data, config, source)
     cropper = cropper_of(labelled_scenes(to_learn, data), config)
+    teacher = source() if config.rehearsal else None
+    if teacher and can_rehearse(teacher, data.classes):
+        _log.info("Rehearsing what %s knows, on generated scans", teacher.folder)
+        cropper = MixedCropper(cropper, rehearsed_scenes(config, data.cache_dir))
+    else:
+        teacher = None
     if previous and run.has_begun():
         record = previous.replace(config=config, **data.reference())
     else:
         record = _new_record(cropper, data, cluster.replicas).replace(init_from=start)
         record = record if data.has_own_ids else _with_codes_of(source(), data, record)
+        if teacher:  # With other neighbours, the same weights would give other results.
+            record = record.replace(neighbor_limits=teacher.record.neighbor_limits)
     agreed = record.model_dump(mode="json", exclude=PATH_FIELDS)
     cluster.require_same(agreed, f"{run.folder}: the workers have different settings or data")
     if cluster.replicas > 1:
@@ -123,6 +133,8 @@ def _train(
             state.start(source())
             if cluster.is_chief:
                 _score_start(run, record, scenes, source())
+        if teacher:
+            state.rehearse(teacher)
         cluster.require_same(state.step, f"{run.folder}: it has to be one folder for all workers")
         Trainer(state, Recorder(state, scenes, val_scenes) if cluster.is_chief else None).train()
     comparison = Comparison.of(run)

@@ -52,7 +52,7 @@ class Trainer:
         pace = pacing.Pace(state.config, stage, state.clock)
         state.enter(stage)
         signature, strategy = batch_signature(state.cropper), state.cluster.strategy
-        step = trace_step(state.network, state.optimizer, signature, strategy)
+        step = trace_step(state.network, state.optimizer, signature, strategy, state.teacher)
         fresh_norms = state.network.fresh_norms()
 
         def run_step(batches: list[Tensors], rate: float, update: bool) -> tuple[Outcome, int, int]:

@@ -34,7 +34,8 @@ from jsenet.utils.schema import Record, read_table
 _GIVE_UNITS = 'Say what it is measured in with units = "m", "cm", "mm" or "ft" in dataset.toml'
 # Grass is lower than a voxel, and layers keep it apart from the ground.
 _LANDSCAPES = {"height": "ground", "voxel_layers": 4}
-_FEW_LABELS = {"epochs": 27, "refine_epochs": 3}  # There is less to learn.
+# There is less to learn, and much to keep.
+_FEW_LABELS = {"epochs": 27, "refine_epochs": 3, "rehearsal": 0.5}
 _ENOUGH_FILES = 1 / 3  # `quick` takes colour or returns if this share of the files has them.
 
 

@@ -8,7 +8,7 @@ from jsenet.data.sources.base import SPLITS, Cloud, Dataset, Scan
 from jsenet.settings.config import Config
 from jsenet.simulation.materials import CLASS_NAMES
 
-_VERSION = 6  # of the simulation: raise it when the scans change
+VERSION = 6  # of the simulation: raise it when the scans change
 _SCANS = {"train": 520, "val": 8, "test": 0}
 
 
@@ -30,6 +30,6 @@ class Simulated(Dataset):
     def scans(self, split: str, config: Config) -> list[Scan]:
         first = 100_000 * SPLITS.index(split)
         return [
-            Scan(f"scan_{seed}", [functools.partial(_cloud, seed)], [], [_VERSION, seed])
+            Scan(f"scan_{seed}", [functools.partial(_cloud, seed)], [], [VERSION, seed])
             for seed in range(first, first + _SCANS[split])
         ]
