@@ -10,10 +10,11 @@ import plyfile
 import pytest
 from hypothesis import strategies as st
 
-from jsenet.data.prepare import TileSettings, prepare
-from jsenet.data.sources import Cloud, Scan, demo
+from jsenet.datasets import demo
 from jsenet.runs import checkpoints
 from jsenet.runs.run import Run
+from jsenet.scans.scan import Cloud, Scan
+from jsenet.tiles.prepare import TileSettings, prepare
 from tests import tiny  # noqa: F401 (it registers itself)
 
 ROOT = Path(__file__).parents[1]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.data.sources import open_dataset
+from jsenet.datasets import open_dataset
 from jsenet.settings.config import Config
 from jsenet.simulation import fittings
 from jsenet.simulation.building import Building, Space, generate_building

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
-from jsenet.data.sources.demo import CLASSES, LARGEST_ROOM, generate_room
+from jsenet.datasets.demo import CLASSES, LARGEST_ROOM, generate_room
 from jsenet.utils import files
 from jsenet.utils.progress import progress
 

@@ -19,15 +19,15 @@ from jsenet.benchmark.inputs import (
     with_crops,
 )
 from jsenet.benchmark.published_ps2net import PublishedPS2Net
-from jsenet.data.crops import INPUTS
-from jsenet.data.fields import FIELDS
-from jsenet.data.sources import demo
+from jsenet.datasets import demo
 from jsenet.layers import BuildPyramid
 from jsenet.layers.kpconv import KERNEL_POINTS, draw_kernel_points
 from jsenet.models import JSENet, Network, PS2Net
 from jsenet.models.ps2net.network import NEIGHBORS
 from jsenet.models.ps2net.settings import PRESETS, PS2NetConfig
+from jsenet.sampling.crops import INPUTS
 from jsenet.settings.config import Config
+from jsenet.tiles.fields import FIELDS
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import trace_step
 

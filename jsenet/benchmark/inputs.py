@@ -37,10 +37,10 @@ def read_batch(path: Path) -> Batch:
 def generate_batch() -> Batch:
     """Four crops of generated offices, as large as the paper's and with its 13 classes."""
     from jsenet import ops
-    from jsenet.data import tiles
-    from jsenet.data.sources.demo import generate_room
-    from jsenet.data.spheres.features import sphere_features
+    from jsenet.datasets.demo import generate_room
+    from jsenet.sampling.spheres.features import sphere_features
     from jsenet.settings.config import Config
+    from jsenet.utils.arrays import concatenate, select
 
     crops = []
     for seed in range(4):
@@ -57,10 +57,10 @@ def generate_batch() -> Batch:
             "is_edge": edges.is_edge.numpy(),
         }
         nearest = np.linalg.norm(room["points"], axis=1).argsort()[:CROP_POINTS]
-        crops.append(tiles.select(room, np.sort(nearest)))
+        crops.append(select(room, np.sort(nearest)))
     lengths = np.full(4, CROP_POINTS, np.int32)
     limits = np.array([26, 31, 34, 33, 30], np.int32)
-    return {**tiles.concatenate(crops), "lengths": lengths, "neighbor_limits": limits}
+    return {**concatenate(crops), "lengths": lengths, "neighbor_limits": limits}
 
 
 def with_crops(batch: Batch, count: int) -> Batch:

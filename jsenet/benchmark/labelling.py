@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsenet.data.prepare import TileSettings, prepare
-from jsenet.data.sources import demo
+from jsenet.datasets import demo
 from jsenet.inference.batch import label
 from jsenet.inference.model import Model, file_of_arrays
 from jsenet.io import open_points, write_points
@@ -15,6 +14,7 @@ from jsenet.models.jsenet.network import DEFAULT_NEIGHBOR_LIMITS
 from jsenet.models.jsenet.settings import PRESETS, JSENetConfig
 from jsenet.runs.record import ModelRecord
 from jsenet.settings.presets import DEFAULT_VOTES
+from jsenet.tiles.prepare import TileSettings, prepare
 from jsenet.utils.variables import values_of
 
 _DENSITY = 1000  # points on each square metre

@@ -17,9 +17,9 @@ import jsenet
 from jsenet import cli
 from jsenet.cli import options
 from jsenet.cli.quiet import start_tensorflow
-from jsenet.data.sources.file import UNITS
 from jsenet.io import OUTPUTS
 from jsenet.runs.run import RUNS_FOLDER
+from jsenet.scans.file import UNITS
 from jsenet.settings.presets import DEFAULT_VOTES
 from jsenet.utils.errors import InputError
 from jsenet.utils.text import printable

@@ -12,7 +12,7 @@ from absl import flags
 
 import jsenet
 from jsenet.cli import options
-from jsenet.data.sources import SPLITS
+from jsenet.datasets import SPLITS
 from jsenet.report.tables import class_rows, mean_rows, table
 
 

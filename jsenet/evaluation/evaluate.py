@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from jsenet import ops
-from jsenet.data.feature_scales import require_as_trained
-from jsenet.data.prepare import prepare_scans
-from jsenet.data.scene import Scene
-from jsenet.data.sources import Dataset, Scan
-from jsenet.data.sources.base import require_split
+from jsenet.datasets import Dataset
+from jsenet.datasets.base import require_split
+from jsenet.datasets.scenes import prepare_scans
 from jsenet.evaluation.result_folders import Test, claim_given, claim_in_run
 from jsenet.evaluation.shards import join_shards
 from jsenet.evaluation.tester import Tester, match_classes
@@ -22,7 +20,10 @@ from jsenet.models.registry import families, family_of
 from jsenet.report.scores import write_report
 from jsenet.runs.loading import reference_to
 from jsenet.runs.run import Run
+from jsenet.scans.scan import Scan
 from jsenet.settings.config import Config
+from jsenet.tiles.feature_scales import require_as_trained
+from jsenet.tiles.scene import Scene
 from jsenet.utils import cache, files
 from jsenet.utils.errors import InputError, did_you_mean
 from jsenet.utils.files import PathLike

@@ -8,9 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from jsenet import ops
-from jsenet.data.classes import Classes
-from jsenet.data.scene import Scene
-from jsenet.data.tiles import Fields, Tiles
 from jsenet.inference.model import Model
 from jsenet.inference.projection import RESULT_FIELDS, Nearest, fields_at
 from jsenet.inference.voting import Votes, vote
@@ -22,6 +19,10 @@ from jsenet.metrics.lines import LineCounts, LineMatch
 from jsenet.metrics.scores import BOUNDARY_WIDTH, Scores
 from jsenet.models.network import COARSE, RESULTS
 from jsenet.models.registry import cover_of
+from jsenet.scans.classes import Classes
+from jsenet.tiles.scene import Scene
+from jsenet.tiles.store import Tiles
+from jsenet.utils.arrays import Fields
 from jsenet.utils.bugs import explain
 from jsenet.utils.errors import InputError
 from jsenet.utils.progress import delayed_progress, progress

@@ -12,9 +12,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
 
-from jsenet.data.classes import Classes
-from jsenet.data.scene import Scene
-from jsenet.data.sources.file import FileSource
 from jsenet.inference.borders import Borders
 from jsenet.inference.choosing import SuitableModel
 from jsenet.inference.labelling import LabelledFile
@@ -26,6 +23,9 @@ from jsenet.inference.voting import check_votes
 from jsenet.io import open_points
 from jsenet.io.lines import is_for_lines, is_of_job, write_lines
 from jsenet.report.palette import class_colors
+from jsenet.scans.classes import Classes
+from jsenet.scans.file import FileSource
+from jsenet.tiles.scene import Scene
 from jsenet.utils import cache, files
 from jsenet.utils.bugs import BugError, explain, is_out_of_memory
 from jsenet.utils.errors import InputError

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyproj import CRS
 
-from jsenet.data import tiles
-from jsenet.data.sources import Cloud, Scan
-from jsenet.data.sources.file import FileSource
+from jsenet.scans.file import FileSource
+from jsenet.scans.scan import Cloud, Scan
 from jsenet.utils import files
+from jsenet.utils.arrays import select
 from jsenet.utils.errors import InputError
 
 _REACH = 4  # cells of a footprint within which a neighbour's points are lent
@@ -91,7 +91,7 @@ class Borders:
 
         def read_border(path: Path) -> Cloud:
             with np.load(path) as saved:
-                fields = tiles.select(saved, np.isin(_cells(saved["points"], size), rim()))
+                fields = select(saved, np.isin(_cells(saved["points"], size), rim()))
             return Cloud(fields.pop("points"), fields.pop("colors", None), None, fields=fields)
 
         parts = [functools.partial(read_own, read) for read in scan.parts]
@@ -139,7 +139,7 @@ class Borders:
                 for low, high in boxes:
                     is_near |= ((low - self._reach <= xy) & (xy <= high + self._reach)).all(axis=1)
                 colors = {} if cloud.colors is None else {"colors": cloud.colors}
-                fields: dict[str, Any] = tiles.select(
+                fields: dict[str, Any] = select(
                     {"points": cloud.points, **colors, **cloud.fields}, is_near
                 )
                 saved.append(self._folder / f"{files.fingerprint([str(path), len(saved)])}.npz")

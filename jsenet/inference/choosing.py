@@ -4,13 +4,13 @@ import functools
 import logging
 from pathlib import Path
 
-from jsenet.data.classes import Classes
-from jsenet.data.sources.file import FileSource, extra_fields
-from jsenet.data.sources.kind import is_landscape
 from jsenet.inference.model import Model, load, load_shipped
 from jsenet.runs import shipped
 from jsenet.runs.defaults import ready_runs, was_clicked
 from jsenet.runs.record import ModelRecord
+from jsenet.scans.classes import Classes
+from jsenet.scans.file import FileSource, extra_fields
+from jsenet.scans.kind import is_landscape
 from jsenet.utils.errors import InputError
 
 _log = logging.getLogger(__name__)

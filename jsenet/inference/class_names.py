@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from jsenet.data.classes import Classes
+from jsenet.scans.classes import Classes
 from jsenet.utils.errors import InputError, did_you_mean
 
 _LONGEST_SLUG = 20  # letters

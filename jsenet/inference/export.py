@@ -8,21 +8,21 @@ import numpy as np
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.data.crops import INPUTS
-from jsenet.data.height.storeys import heights
-from jsenet.data.partial_color import with_gaps_filled
-from jsenet.data.prepare import TileSettings, prepare
-from jsenet.data.reflections import cleared
-from jsenet.data.sources.demo import generate_room
-from jsenet.data.spheres.features import sphere_features
-from jsenet.data.tiles import Fields, select
+from jsenet.datasets.demo import generate_room
+from jsenet.geometry.partial_color import with_gaps_filled
+from jsenet.geometry.reflections import cleared
 from jsenet.inference import room
 from jsenet.inference.model import Model, as_model, file_of_arrays
 from jsenet.inference.projection import Nearest
 from jsenet.ops.dispatch import sharing_graphs
 from jsenet.runs import exports
 from jsenet.runs.run import require_unused
+from jsenet.sampling.crops import INPUTS
+from jsenet.sampling.spheres.features import sphere_features
+from jsenet.scans.height.storeys import heights
+from jsenet.tiles.prepare import TileSettings, prepare
 from jsenet.utils import cache, files
+from jsenet.utils.arrays import Fields, select
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
 

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from jsenet.data.sources.file import FileSource
-from jsenet.data.tiles import Fields, select
 from jsenet.inference.class_names import class_slugs
 from jsenet.inference.model import Model
 from jsenet.inference.options import OutputOptions, classification_field
@@ -17,7 +15,9 @@ from jsenet.inference.voting import Votes
 from jsenet.io import las, ply, write_points
 from jsenet.io.records import records_of
 from jsenet.report.palette import class_colors
+from jsenet.scans.file import FileSource
 from jsenet.utils import cache
+from jsenet.utils.arrays import Fields, select
 from jsenet.utils.progress import delayed_progress
 from jsenet.utils.spool import Spool
 from jsenet.utils.threads import mapped

@@ -14,14 +14,6 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 from tensorflow.types.experimental import TensorLike
 
-from jsenet.data.feature_scales import Scale, require_as_trained
-from jsenet.data.normal_form.up import Judge, best, judged
-from jsenet.data.prepare import TileSettings, prepare
-from jsenet.data.scene import Scene
-from jsenet.data.sources import Scan
-from jsenet.data.sources.examining import examine, summary
-from jsenet.data.sources.file import FileSource
-from jsenet.data.sources.kind import is_landscape
 from jsenet.inference.one_pass import confidence_judge, room_results
 from jsenet.inference.projection import Nearest, results_at, summarise
 from jsenet.inference.voting import Votes, check_votes, vote
@@ -36,7 +28,15 @@ from jsenet.ops.shapes import Shapes
 from jsenet.runs import shipped
 from jsenet.runs.loading import read_model
 from jsenet.runs.record import ModelRecord
+from jsenet.scans.examining import examine, summary
+from jsenet.scans.file import FileSource
+from jsenet.scans.kind import is_landscape
+from jsenet.scans.orientation.up import Judge, best, judged
+from jsenet.scans.scan import Scan
 from jsenet.settings.presets import DEFAULT_VOTES
+from jsenet.tiles.feature_scales import Scale, require_as_trained
+from jsenet.tiles.prepare import TileSettings, prepare
+from jsenet.tiles.scene import Scene
 from jsenet.utils import cache
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike

@@ -5,16 +5,16 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.data.height import storeys
-from jsenet.data.height.local import BASES, room_heights
-from jsenet.data.normal_form.up import Judge
-from jsenet.data.partial_color import voxel_colors, with_gaps_filled
-from jsenet.data.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
-from jsenet.data.reflections import cleared
-from jsenet.data.spheres.features import LOW_PLANTS
-from jsenet.data.voxels import mean_of_known, stretch
+from jsenet.geometry.partial_color import voxel_colors, with_gaps_filled
+from jsenet.geometry.reflections import cleared
 from jsenet.layers.base import Tensors
+from jsenet.sampling.spheres.features import LOW_PLANTS
+from jsenet.scans.height import storeys
+from jsenet.scans.height.local import BASES, room_heights
+from jsenet.scans.orientation.up import Judge
 from jsenet.settings.config import Config
+from jsenet.tiles.prepare import ORIGIN_SAMPLES, ORIGIN_SHIFT
+from jsenet.tiles.voxels import mean_of_known, stretch
 
 _JUDGED_RADIUS = 80  # grid sizes around the middle of a scan
 _EVIDENCE_PER_CONFIDENCE = 50.0

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jsenet.data.classes import Classes
 from jsenet.inference.class_names import class_slugs, find_class, require_known, split_names
 from jsenet.inference.model import Model
 from jsenet.io import PointFile, las
 from jsenet.io.lines import is_for_lines
 from jsenet.io.records import numeric_fields, plain_name
+from jsenet.scans.classes import Classes
 from jsenet.utils.errors import InputError
 
 _FOR_LINES_TOO = ("only", "without")

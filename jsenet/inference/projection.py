@@ -3,10 +3,11 @@
 import numpy as np
 
 from jsenet import ops
-from jsenet.data.scene import Scene
-from jsenet.data.tiles import Fields, concatenate, tile_box
-from jsenet.data.voxels import stretch
 from jsenet.inference.voting import Votes
+from jsenet.tiles.scene import Scene
+from jsenet.tiles.store import tile_box
+from jsenet.tiles.voxels import stretch
+from jsenet.utils.arrays import Fields, concatenate
 from jsenet.utils.progress import delayed_progress
 from jsenet.utils.threads import mapped
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from jsenet.data.normal_form import up
 from jsenet.inference.model import Model
 from jsenet.inference.one_pass import confidence_judge, middle_of, room_results
 from jsenet.layers.base import Tensors
 from jsenet.models.registry import family_of
+from jsenet.scans.orientation import up
 
 
 def _upright(

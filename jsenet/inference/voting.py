@@ -10,10 +10,10 @@ import numpy as np
 from tqdm import tqdm
 
 from jsenet import ops
-from jsenet.data.crops import INPUTS, Cover, CropPlan
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.tiles import Fields
+from jsenet.sampling.crops import INPUTS, Cover, CropPlan
+from jsenet.sampling.randomness import Purpose, generator
 from jsenet.utils import memory
+from jsenet.utils.arrays import Fields
 from jsenet.utils.errors import InputError
 from jsenet.utils.threads import mapped
 

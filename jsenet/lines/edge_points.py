@@ -7,9 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from jsenet import ops
-from jsenet.data.scene import Scene
-from jsenet.data.shape import shape_of
-from jsenet.data.tiles import TILE_VOXELS, Fields, select
+from jsenet.geometry.shape import shape_of
+from jsenet.tiles.scene import Scene
+from jsenet.tiles.store import TILE_VOXELS
+from jsenet.utils.arrays import Fields, select
 
 _BLOCK_TILES, _MARGIN = 3, 12
 _BORDER_RADIUS = 1.7

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jsenet.data.scene import Scene
 from jsenet.lines.edge_points import PLAN_FLATTENING, Results, edge_points
 from jsenet.lines.skeleton import skeleton
 from jsenet.lines.straightening import straightened
+from jsenet.tiles.scene import Scene
 
 Polylines = dict[int, list[np.ndarray]]  # by the index of the class, each (V, 3) float64
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from jsenet.data.sources import Dataset
+from jsenet.datasets import Dataset
 from jsenet.models import registry
 from jsenet.settings.config import Config, Settings
 from jsenet.utils.errors import InputError, did_you_mean

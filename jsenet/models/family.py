@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from jsenet.data.crops import Cropper
-from jsenet.data.scene import Scene
-from jsenet.data.spheres.cropper import SphereCropper
 from jsenet.metrics.scores import Counts
 from jsenet.models.network import Network
+from jsenet.sampling.crops import Cropper
+from jsenet.sampling.spheres.cropper import SphereCropper
 from jsenet.settings.config import Config, Settings
 from jsenet.settings.presets import QUICK
+from jsenet.tiles.scene import Scene
 
 
 class Scoring(ABC):

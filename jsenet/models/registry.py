@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from jsenet.data.crops import Cover, Cropper
-from jsenet.data.scene import Scene
 from jsenet.models.family import Family
+from jsenet.sampling.crops import Cover, Cropper
 from jsenet.settings.config import Config
+from jsenet.tiles.scene import Scene
 from jsenet.utils.errors import InputError, did_you_mean
 
 DEFAULT_MODEL = Config().model

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from jsenet.data.scene import Scene
-from jsenet.data.sources import Dataset
-from jsenet.data.survey import Density
+from jsenet.datasets import Dataset
 from jsenet.report.tables import percent, table
+from jsenet.scans.density import Density
 from jsenet.settings.config import Config
+from jsenet.tiles.scene import Scene
 from jsenet.utils.text import printable
 
 _SURVEYED_SCENES = 20

@@ -9,12 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jsenet import ops
-from jsenet.data.classes import MOST_CLASSES
-from jsenet.data.normal_form.up import best
-from jsenet.data.shape import shape_of
-from jsenet.data.sources.examining import examine
-from jsenet.data.sources.file import FileSource
-from jsenet.data.survey import Density
+from jsenet.geometry.shape import shape_of
 from jsenet.io import PointFile
 from jsenet.io.clicks import SUFFIX
 from jsenet.io.lines import Line
@@ -23,6 +18,11 @@ from jsenet.report.framing import in_body
 from jsenet.report.pages import write_page
 from jsenet.report.palette import class_colors
 from jsenet.runs.loading import reference_to
+from jsenet.scans.classes import MOST_CLASSES
+from jsenet.scans.density import Density
+from jsenet.scans.examining import examine
+from jsenet.scans.file import FileSource
+from jsenet.scans.orientation.up import best
 from jsenet.utils.errors import InputError
 
 MOST_POINTS = 1_000_000

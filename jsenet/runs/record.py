@@ -5,10 +5,10 @@ from typing import Any, Self
 
 from pydantic import PositiveInt, SerializeAsAny, field_validator
 
-from jsenet.data.classes import Classes
-from jsenet.data.sources import Dataset, open_dataset
+from jsenet.datasets import Dataset, open_dataset
 from jsenet.models import Network, registry
 from jsenet.runs.run import RECORD_FILE, VERSION, Run
+from jsenet.scans.classes import Classes
 from jsenet.settings.config import Config
 from jsenet.utils import files
 from jsenet.utils.errors import InputError

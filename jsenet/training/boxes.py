@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsenet.data.scene import Scene
-from jsenet.data.spheres.windows import Window, Windows
-from jsenet.data.tiles import Fields
 from jsenet.inference.model import Model
+from jsenet.sampling.spheres.windows import Window, Windows
 from jsenet.settings.config import Config
+from jsenet.tiles.scene import Scene
 from jsenet.training.transfer import as_inputs_of
+from jsenet.utils.arrays import Fields
 
 
 class Box(NamedTuple):

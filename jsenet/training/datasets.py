@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from jsenet.data.feature_scales import require_alike
-from jsenet.data.prepare import prepare_scans
-from jsenet.data.scene import Scene
-from jsenet.data.sources import SPLITS, Dataset, open_dataset
+from jsenet.datasets import SPLITS, Dataset, open_dataset
+from jsenet.datasets.scenes import prepare_scans
 from jsenet.models.configuring import Given, configure
 from jsenet.report.dataset import describe
 from jsenet.settings.config import Config
+from jsenet.tiles.feature_scales import require_alike
+from jsenet.tiles.scene import Scene
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
 from jsenet.utils.shards import Shard

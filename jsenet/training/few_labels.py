@@ -7,19 +7,20 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from jsenet.data.classes import UNLABELLED, are_few_labels
-from jsenet.data.fields import declared
-from jsenet.data.prepare import TileSettings, prepare
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.scene import Scene
-from jsenet.data.sources import Cloud, Dataset, Scan
-from jsenet.data.spreading.regression import Piece, spread
-from jsenet.data.spreading.surface import Surface
-from jsenet.data.tiles import Fields
+from jsenet.datasets import Dataset
 from jsenet.inference.model import Model
+from jsenet.sampling.randomness import Purpose, generator
+from jsenet.scans.classes import UNLABELLED, are_few_labels
+from jsenet.scans.scan import Cloud, Scan
 from jsenet.settings.config import Config
+from jsenet.teaching.regression import Piece, spread
+from jsenet.teaching.surface import Surface
+from jsenet.tiles.fields import declared
+from jsenet.tiles.prepare import TileSettings, prepare
+from jsenet.tiles.scene import Scene
 from jsenet.training.boxes import Box, boxes_of, outputs_on
 from jsenet.utils import cache
+from jsenet.utils.arrays import Fields
 from jsenet.utils.progress import delayed_progress
 
 _log = logging.getLogger(__name__)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from jsenet.data.prepare import prepare_scans
-from jsenet.data.sources import SPLITS, Dataset, open_dataset
+from jsenet.datasets import SPLITS, Dataset, open_dataset
+from jsenet.datasets.scenes import prepare_scans
 from jsenet.models.jsenet.network import DEFAULT_NEIGHBOR_LIMITS, JSENet
 from jsenet.models.jsenet.original_results import OriginalResults
 from jsenet.models.registry import cropper_of

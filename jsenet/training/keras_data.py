@@ -7,14 +7,14 @@ from typing import Any
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.data.crops import INPUTS
-from jsenet.data.fields import declared
-from jsenet.data.prepare import prepare_scans
-from jsenet.data.randomness import Purpose
-from jsenet.data.sources.base import require_split
-from jsenet.data.stream import NumberedBatch, stream
+from jsenet.datasets.base import require_split
+from jsenet.datasets.scenes import prepare_scans
 from jsenet.layers.base import Tensors
 from jsenet.models.registry import cropper_of
+from jsenet.sampling.crops import INPUTS
+from jsenet.sampling.randomness import Purpose
+from jsenet.sampling.stream import NumberedBatch, stream
+from jsenet.tiles.fields import declared
 from jsenet.training.datasets import labelled_scenes, open_configured
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike

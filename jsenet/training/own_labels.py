@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jsenet.data.classes import Classes
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.scene import Scene
-from jsenet.data.tiles import Fields
 from jsenet.inference.model import Model
 from jsenet.metrics.counters import Confusion
 from jsenet.metrics.scores import mean_of_present
 from jsenet.models.registry import cropper_of
 from jsenet.runs.record import ModelRecord
+from jsenet.sampling.randomness import Purpose, generator
+from jsenet.scans.classes import Classes
+from jsenet.tiles.scene import Scene
 from jsenet.training.boxes import boxes_of, outputs_on
+from jsenet.utils.arrays import Fields
 
 # Of a large dataset, a sample is scored.
 _MOST_SCENES = 20

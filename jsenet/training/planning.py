@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from jsenet.data.crops import Cropper, Sampler
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.stream import NumberedBatch
+from jsenet.sampling.crops import Cropper, Sampler
+from jsenet.sampling.randomness import Purpose, generator
+from jsenet.sampling.stream import NumberedBatch
 
 _STEPS_BETWEEN_COPIES = 20
 _PASSES_IN_A_ROUND = 10

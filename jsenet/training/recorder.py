@@ -5,12 +5,12 @@ import logging
 import math
 from collections.abc import Sequence
 
-from jsenet.data.scene import Scene
 from jsenet.metrics.scores import Scores
 from jsenet.report.tables import MEANS, percent
 from jsenet.runs import checkpoints
 from jsenet.runs.checkpoints import Checkpoint
 from jsenet.runs.comparison import Comparison
+from jsenet.tiles.scene import Scene
 from jsenet.training.logs import Log
 from jsenet.training.own_labels import miou_on_own_labels
 from jsenet.training.state import TrainingState

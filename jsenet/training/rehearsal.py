@@ -11,17 +11,17 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from jsenet.data.classes import MOST_CLASSES, Classes
-from jsenet.data.prepare import TileSettings, prepare_cached
-from jsenet.data.scene import Scene
-from jsenet.data.sources.rehearsed import rehearsed_scans
+from jsenet.datasets.rehearsed import rehearsed_scans
 from jsenet.inference.model import Model
 from jsenet.layers import Role
 from jsenet.layers.base import Tensors
 from jsenet.models import Network
 from jsenet.ops.reductions import sum_over
 from jsenet.runs.record import ModelRecord
+from jsenet.scans.classes import MOST_CLASSES, Classes
 from jsenet.settings.config import Config
+from jsenet.tiles.prepare import TileSettings, prepare_cached
+from jsenet.tiles.scene import Scene
 from jsenet.training.transfer import as_inputs_of
 from jsenet.utils.variables import assign, values_of
 

@@ -1,6 +1,6 @@
 """Which settings a run may be taken further with."""
 
-from jsenet.data.sources import Dataset
+from jsenet.datasets import Dataset
 from jsenet.models.configuring import Given, configure
 from jsenet.runs.record import ModelRecord
 from jsenet.runs.run import Run

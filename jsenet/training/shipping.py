@@ -7,10 +7,10 @@ from pathlib import Path
 
 import laspy
 
-from jsenet.data.las_codes import FIRST_USER_CODE
 from jsenet.io import point_files_in
 from jsenet.runs import shipped
 from jsenet.runs.loading import read_model
+from jsenet.scans.las_codes import FIRST_USER_CODE
 from jsenet.settings.config import Settings
 from jsenet.simulation.houses import with_houses
 from jsenet.training.train import train

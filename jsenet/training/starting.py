@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from jsenet.data.sources import Dataset
+from jsenet.datasets import Dataset
 from jsenet.inference.model import Model, load, load_shipped
 from jsenet.models.configuring import Given, configure
 from jsenet.runs import shipped

@@ -8,9 +8,6 @@ import keras
 import numpy as np
 import psutil
 
-from jsenet.data.crops import Cropper
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.stream import stream
 from jsenet.inference.model import Model
 from jsenet.layers.base import Tensors
 from jsenet.ops import gpu
@@ -18,6 +15,9 @@ from jsenet.runs import checkpoints
 from jsenet.runs.checkpoints import Checkpoint
 from jsenet.runs.record import ModelRecord
 from jsenet.runs.run import Run
+from jsenet.sampling.crops import Cropper
+from jsenet.sampling.randomness import Purpose, generator
+from jsenet.sampling.stream import stream
 from jsenet.settings.config import Config, Stage
 from jsenet.training.cluster import Cluster
 from jsenet.training.optimizer import Optimizer

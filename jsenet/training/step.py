@@ -6,9 +6,9 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from jsenet.data.crops import INPUTS
 from jsenet.layers.base import Tensors
 from jsenet.models.network import Network
+from jsenet.sampling.crops import INPUTS
 from jsenet.training.optimizer import Optimizer, assign_here
 from jsenet.training.rehearsal import Teacher
 

@@ -8,13 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from jsenet import ops
-from jsenet.data.crops import Cropper
-from jsenet.data.feature_scales import require_alike, require_as_trained
-from jsenet.data.las_codes import FIRST_USER_CODE
-from jsenet.data.mixing import MixedCropper
-from jsenet.data.prepare import prepare_scans
-from jsenet.data.scene import Scene
-from jsenet.data.sources import Dataset, open_dataset
+from jsenet.datasets import Dataset, open_dataset
+from jsenet.datasets.scenes import prepare_scans
 from jsenet.inference.model import Model
 from jsenet.io.records import plain_name
 from jsenet.models.configuring import Given
@@ -24,7 +19,12 @@ from jsenet.report.dataset import label_notes
 from jsenet.runs.comparison import Comparison
 from jsenet.runs.record import PATH_FIELDS, ModelRecord
 from jsenet.runs.run import RUNS_FOLDER, Run, require_unused, writing
+from jsenet.sampling.crops import Cropper
+from jsenet.sampling.mixing import MixedCropper
+from jsenet.scans.las_codes import FIRST_USER_CODE
 from jsenet.settings.config import Config
+from jsenet.tiles.feature_scales import require_alike, require_as_trained
+from jsenet.tiles.scene import Scene
 from jsenet.training import resuming, starting
 from jsenet.training.cluster import Cluster
 from jsenet.training.datasets import labelled_scenes

@@ -5,8 +5,8 @@ import logging
 
 import numpy as np
 
-from jsenet.data.stream import batch_signature
 from jsenet.layers.base import Tensors
+from jsenet.sampling.stream import batch_signature
 from jsenet.settings.config import Stage
 from jsenet.training import pacing
 from jsenet.training.recorder import Recorder

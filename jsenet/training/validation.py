@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from jsenet.data.crops import INPUTS
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.scene import Scene
 from jsenet.metrics.scores import Scores
 from jsenet.models.registry import cropper_of
+from jsenet.sampling.crops import INPUTS
+from jsenet.sampling.randomness import Purpose, generator
 from jsenet.settings.config import Config
+from jsenet.tiles.scene import Scene
 
 
 class Validation:

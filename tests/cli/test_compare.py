@@ -4,10 +4,10 @@ import json
 import numpy as np
 import pytest
 
-from jsenet.data.classes import Classes
 from jsenet.metrics.scores import Scores
 from jsenet.runs.record import ModelRecord
 from jsenet.runs.run import Run
+from jsenet.scans.classes import Classes
 from jsenet.settings.config import Config
 from jsenet.utils import files
 

@@ -12,14 +12,14 @@ from tqdm import tqdm
 
 import jsenet
 from jsenet import InputError, ops
-from jsenet.data.classes import Classes
-from jsenet.data.sources import Cloud
-from jsenet.data.sources.demo import generate_room
+from jsenet.datasets.demo import generate_room
 from jsenet.evaluation.tester import match_classes
 from jsenet.inference.projection import Nearest
 from jsenet.inference.voting import vote
 from jsenet.models.registry import cropper_of
 from jsenet.runs.run import Run
+from jsenet.scans.classes import Classes
+from jsenet.scans.scan import Cloud
 from jsenet.settings.config import Config
 from tests.support import ROOM_IDS, read_ply, scene_of, write_ply
 

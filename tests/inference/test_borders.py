@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jsenet
-from jsenet.data.sources.demo import generate_room
-from jsenet.data.sources.file import FileSource
+from jsenet.datasets.demo import generate_room
 from jsenet.inference.borders import Borders
 from jsenet.io import open_points
+from jsenet.scans.file import FileSource
 from tests.support import rgb
 
 ON_THE_MAP = np.array([500_000, 5_400_000, 100])

@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jsenet
 from jsenet.cli import main
-from jsenet.data.height.storeys import find_floors
-from jsenet.data.sources.demo import generate_room
+from jsenet.datasets.demo import generate_room
 from jsenet.inference import one_pass
 from jsenet.inference.export import export
+from jsenet.scans.height.storeys import find_floors
 from tests.support import ROOM_IDS, ROOT, seeds
 
 PLAIN_TENSORFLOW = """

@@ -10,14 +10,14 @@ from pyproj import CRS
 from scipy.spatial.transform import Rotation
 
 import jsenet
-from jsenet.data.sources import Cloud
-from jsenet.data.sources.demo import generate_room
+from jsenet.datasets.demo import generate_room
 from jsenet.io import Metadata
 from jsenet.io.lines import Line, read_lines, write_lines
 from jsenet.lines.skeleton import skeleton
 from jsenet.lines.straightening import straightened
 from jsenet.lines.tracing import trace
 from jsenet.metrics.lines import LineCounts, LineMatch
+from jsenet.scans.scan import Cloud
 from tests.support import rgb, scene_of, seeds, write_ply, xyz
 
 CEILING, FLOOR, WALL, WINDOW, DOOR = range(5)

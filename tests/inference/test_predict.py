@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jsenet
 from jsenet import InputError
-from jsenet.data.sources.demo import CLASSES, generate_room
+from jsenet.datasets.demo import CLASSES, generate_room
 from jsenet.inference import model as model_module
 from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors

@@ -10,10 +10,10 @@ from numpy.testing import assert_array_equal
 
 import jsenet
 from jsenet import InputError
-from jsenet.data.classes import Classes
-from jsenet.data.sources.demo import generate_room
+from jsenet.datasets.demo import generate_room
 from jsenet.inference.class_names import class_slugs, find_class
 from jsenet.io import open_points
+from jsenet.scans.classes import Classes
 from tests.support import read_ply, rgb, write_ply, xyz
 
 ROOM = generate_room(7, density=150)

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tqdm import tqdm
 
 import jsenet
-from jsenet.data.sources import Cloud
-from jsenet.data.sources.demo import CLASSES, generate_room
-from jsenet.data.spheres import windows
+from jsenet.datasets.demo import CLASSES, generate_room
 from jsenet.inference.voting import vote
+from jsenet.sampling.spheres import windows
+from jsenet.scans.scan import Cloud
 from jsenet.settings.config import Config
 from tests.support import ROOT, scene_of, seeds
 

@@ -6,10 +6,10 @@ import laspy
 import numpy as np
 from laspy.vlrs import known
 
-from jsenet.data.sources.file import FileSource
 from jsenet.io import open_points, write_points
 from jsenet.io.base import PointFile
 from jsenet.io.records import records_of
+from jsenet.scans.file import FileSource
 
 RNG = np.random.default_rng(0)
 LOCAL = RNG.uniform(0, 3, (300, 3)).round(3)

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 from pyproj import CRS, Transformer
 
 from jsenet import InputError
-from jsenet.data.sources.file import FileSource
 from jsenet.io import WRITABLE, Metadata, open_points
 from jsenet.io.units import METRES
+from jsenet.scans.file import FileSource
 from tests.io.support import LOCAL, ON_A_MAP, cloud_in, convert, geo_keys, save, write_las
 from tests.support import xyz
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from jsenet import InputError
-from jsenet.data.sources.file import FileSource
 from jsenet.io import open_points
+from jsenet.scans.file import FileSource
 from tests.io.support import convert
 
 # A square of 2 m. Its texture is red where x < 1 and green where y > 1.

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 import jsenet
 from jsenet import models
-from jsenet.data.sources import open_dataset
+from jsenet.datasets import open_dataset
 from jsenet.models import registry
 from jsenet.models.configuring import Given, configure
 from tests.tiny import Tiny

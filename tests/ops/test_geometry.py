@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KDTree
 
 from jsenet import ops
-from jsenet.data.sources.demo import generate_room
+from jsenet.datasets.demo import generate_room
 from jsenet.layers import BuildPyramid
 from tests.support import batches, seeds, squared_distances
 

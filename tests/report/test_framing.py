@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from jsenet.data.sources.demo import generate_room
+from jsenet.datasets.demo import generate_room
 from jsenet.report.framing import in_body
 from tests.support import write_ply, xyz
 

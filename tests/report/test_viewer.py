@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import jsenet
-from jsenet.data.sources.demo import CLASSES, generate_room
+from jsenet.datasets.demo import CLASSES, generate_room
 from jsenet.io import Metadata
 from jsenet.io.clicks import read_clicks
 from jsenet.io.lines import Line, write_lines

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jsenet
-from jsenet.data.sources.demo import CLASSES, generate_room
+from jsenet.datasets.demo import CLASSES, generate_room
 from jsenet.runs.comparison import Comparison
 from jsenet.runs.run import Run
 from tests.support import ROOT, meadow, rgb, write_ply, xyz

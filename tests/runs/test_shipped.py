@@ -7,13 +7,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import jsenet
-from jsenet.data.sources import open_dataset
-from jsenet.data.sources.demo import CLASSES, generate_room
-from jsenet.data.sources.file import FileSource
-from jsenet.data.sources.kind import is_landscape
+from jsenet.datasets import open_dataset
+from jsenet.datasets.demo import CLASSES, generate_room
 from jsenet.inference.model import file_of_arrays
 from jsenet.models.configuring import Given
 from jsenet.runs import shipped
+from jsenet.scans.file import FileSource
+from jsenet.scans.kind import is_landscape
 from jsenet.simulation.houses import with_houses
 from jsenet.simulation.materials import CLASS_NAMES
 from jsenet.training.starting import choose_start

@@ -13,14 +13,14 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.data.prepare import TileSettings, prepare
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.sources import open_dataset
+from jsenet.datasets import open_dataset
 from jsenet.models.registry import cropper_of
 from jsenet.ops import gpu
 from jsenet.runs import checkpoints
 from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run
+from jsenet.sampling.randomness import Purpose, generator
+from jsenet.tiles.prepare import TileSettings, prepare
 from jsenet.training.cluster import communication, slurm_config
 from jsenet.training.planning import Planner
 from jsenet.utils import slurm

@@ -4,12 +4,12 @@ from numpy.testing import assert_array_equal
 from scipy.spatial import KDTree
 
 import jsenet
-from jsenet.data.prepare import prepare_scans
-from jsenet.data.sources import open_dataset
-from jsenet.data.sources.demo import CLASSES, generate_room
-from jsenet.data.spreading import regression
+from jsenet.datasets import open_dataset
+from jsenet.datasets.demo import CLASSES, generate_room
+from jsenet.datasets.scenes import prepare_scans
 from jsenet.models.configuring import Given, configure
 from jsenet.runs import shipped
+from jsenet.teaching import regression
 from jsenet.training import few_labels
 from tests.support import LIGHT, rgb, write_ply, xyz
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import jsenet
-from jsenet.data.sources.demo import generate_room
+from jsenet.datasets.demo import generate_room
 from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run
-from tests.data.scenery import GROUND, TREE, landscape
+from tests.scans.scenery import GROUND, TREE, landscape
 from tests.support import read_log, read_ply, rgb, settings, write_ply, xyz
 
 RNG = np.random.default_rng(0)

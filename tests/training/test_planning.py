@@ -2,9 +2,9 @@ import itertools
 
 import pytest
 
-from jsenet.data.sources.demo import generate_room
-from jsenet.data.spheres.cropper import SphereCropper
-from jsenet.data.spheres.sampler import SphereSampler
+from jsenet.datasets.demo import generate_room
+from jsenet.sampling.spheres.cropper import SphereCropper
+from jsenet.sampling.spheres.sampler import SphereSampler
 from jsenet.settings.config import Config
 from jsenet.training.planning import Planner
 from tests.support import scene_of

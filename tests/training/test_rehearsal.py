@@ -5,9 +5,9 @@ import pytest
 import tensorflow as tf
 
 import jsenet
-from jsenet.data.classes import Classes
-from jsenet.data.sources import rehearsed
+from jsenet.datasets import rehearsed
 from jsenet.runs.run import Run
+from jsenet.scans.classes import Classes
 from jsenet.simulation.landscape import simulate_landscape
 from jsenet.simulation.scanner import simulate
 from jsenet.training.rehearsal import Teacher

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from jsenet.data.sources import open_dataset
+from jsenet.datasets import open_dataset
 from jsenet.models.configuring import Given
 from jsenet.runs import checkpoints
 from jsenet.runs.loading import read_record

@@ -3,11 +3,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jsenet
-from jsenet.data.classes import Classes
 from jsenet.models.ps2net import settings as ps2net
 from jsenet.models.registry import parse_config
 from jsenet.runs.loading import read_record
 from jsenet.runs.record import ModelRecord
+from jsenet.scans.classes import Classes
 from jsenet.training.transfer import transfer
 from jsenet.utils.variables import values_of
 from tests.support import LIGHT, REFERENCE, TINY, settings

@@ -6,11 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from jsenet.data.classes import Classes
-from jsenet.data.sources import s3dis, scannet
+from jsenet.datasets import s3dis, scannet
 from jsenet.models.jsenet.network import JSENet
 from jsenet.models.jsenet.original import original_names
 from jsenet.models.jsenet.settings import JSENetConfig
+from jsenet.scans.classes import Classes
 from jsenet.utils.errors import InputError
 from jsenet.utils.variables import assign
 

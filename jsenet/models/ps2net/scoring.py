@@ -8,10 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from jsenet.data import tiles
-from jsenet.data.crops import INPUTS
-from jsenet.data.scene import Scene
-from jsenet.data.tiles import Fields
 from jsenet.layers.base import Tensors
 from jsenet.metrics.counters import Confusion, ratio
 from jsenet.metrics.scores import Counts, Scores, mean_of_present, or_none
@@ -19,7 +15,10 @@ from jsenet.models.family import Scoring
 from jsenet.models.ps2net.blocks.protocols import PublishedBlocks
 from jsenet.models.ps2net.settings import PS2NetConfig
 from jsenet.models.registry import cropper_of
+from jsenet.sampling.crops import INPUTS
 from jsenet.settings.config import Config
+from jsenet.tiles.scene import Scene
+from jsenet.utils.arrays import Fields, concatenate
 
 _VOXEL = 0.0484  # metres
 
@@ -100,7 +99,7 @@ class PublishedScoring(Scoring):
         unused = np.random.default_rng(0)  # Nothing is augmented.
         crops = (cropper.crop_of(*cloud, unused) for cloud in cropper.test_clouds(0))
         while some := list(itertools.islice(crops, self.config.batch_blocks)):
-            batch = tiles.concatenate(some)
+            batch = concatenate(some)
             yield batch, softmax(self._forward(*(batch[name] for name in INPUTS))["logits"], axis=1)
 
     def _score_room(self, scene: Scene, clouds: Iterator[tuple[Fields, np.ndarray]]) -> None:

@@ -3,13 +3,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from tqdm import tqdm
 
-from jsenet.data.prepare import TileSettings, prepare
-from jsenet.data.sources import Cloud
-from jsenet.data.sources.demo import generate_room
+from jsenet.datasets.demo import generate_room
 from jsenet.inference.voting import vote
 from jsenet.models.ps2net import settings as ps2net
 from jsenet.models.ps2net.blocks.partition import merge_small
 from jsenet.models.registry import cropper_of
+from jsenet.scans.scan import Cloud
+from jsenet.tiles.prepare import TileSettings, prepare
 from tests.support import moved, scan_of
 
 ROOM = moved(generate_room(0, density=200), (-7, 3, 1))

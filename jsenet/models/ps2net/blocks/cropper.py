@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsenet.data import tiles
-from jsenet.data.crops import Calibration, Cropper
-from jsenet.data.randomness import Purpose, generator
-from jsenet.data.tiles import Fields
 from jsenet.models.ps2net.blocks.partition import Block, Cell, Columns
 from jsenet.models.ps2net.blocks.sampler import ShuffledSampler
 from jsenet.models.ps2net.settings import PS2NetConfig
+from jsenet.sampling.crops import Calibration, Cropper
+from jsenet.sampling.randomness import Purpose, generator
+from jsenet.utils.arrays import Fields, select
 from jsenet.utils.errors import InputError
 
 
@@ -88,7 +87,7 @@ class BlockCropper(Cropper[Any]):
             return self.crop_of(*self.draw(plan, rng), rng)
         fields = self._shuffled(plan.block)
         rows = np.arange(plan.number, len(fields["points"]), plan.pieces)
-        return self.crop_of(plan.block, tiles.select(fields, self.topped_up(rows, rng)), rng)
+        return self.crop_of(plan.block, select(fields, self.topped_up(rows, rng)), rng)
 
     def crop_of(self, block: Block, fields: Fields, rng: np.random.Generator) -> Fields:
         colors = self._colors(fields, rng)[:, : 3 * self.config.use_color]
@@ -104,7 +103,7 @@ class BlockCropper(Cropper[Any]):
         """The fields of a block's points, and of its padding's."""
         grid, pad = self.scenes[block.scene].grid, self.padding
         fields = grid.read_box(self.field_names, block.low - pad, block.high + pad)
-        return tiles.select(fields, block.holds(fields["points"], pad))
+        return select(fields, block.holds(fields["points"], pad))
 
     def topped_up(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The rows and, if they are too few for a cloud, random repeats of them."""
@@ -132,7 +131,7 @@ class BlockCropper(Cropper[Any]):
 
     def _read_shuffled(self, block: Block) -> Fields:
         fields = self.read(block)
-        return tiles.select(fields, self.fixed_rng(block).permutation(len(fields["points"])))
+        return select(fields, self.fixed_rng(block).permutation(len(fields["points"])))
 
     @functools.cached_property
     def _samples(self) -> list[Sample]:

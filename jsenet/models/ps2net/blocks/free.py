@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from jsenet.data import tiles
-from jsenet.data.augmentation import augment
-from jsenet.data.height.storeys import storey_of
-from jsenet.data.tiles import Fields
 from jsenet.models.ps2net.blocks.cropper import BlockCropper, Sample
 from jsenet.models.ps2net.blocks.partition import Block, Columns
+from jsenet.sampling.augmentation import augment
+from jsenet.scans.height.storeys import storey_of
+from jsenet.utils.arrays import Fields, select
 
 # Multiples of this, modulo 1, spread evenly over a square (the R2 sequence).
 _SHIFT = np.array([0.7548777, 0.5698403])
@@ -33,7 +32,7 @@ class FreeBlocks(BlockCropper):
         corner = point[0, :2] - rng.uniform(0, columns.size, 2)
         block = Block(sample.scene, columns.box(corner, storey_of(point, columns.floors)[0])[None])
         fields = self.read(block)
-        return block, tiles.select(fields, rng.permutation(len(fields["points"]))[: self.size])
+        return block, select(fields, rng.permutation(len(fields["points"]))[: self.size])
 
     def topped_up(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rows

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jsenet.data.height.storeys import storey_of, storey_range
-from jsenet.data.scene import Scene
+from jsenet.scans.height.storeys import storey_of, storey_range
+from jsenet.tiles.scene import Scene
 
 Cell = tuple[int, ...]  # x, y and the storey
 

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jsenet.data import tiles
-from jsenet.data.tiles import Fields
 from jsenet.models.ps2net.blocks.cropper import BlockCropper, Sample
 from jsenet.models.ps2net.blocks.partition import Block, merge_small
 from jsenet.utils import cache, files
+from jsenet.utils.arrays import Fields, select
 
 
 class PublishedBlocks(BlockCropper):
@@ -43,7 +42,7 @@ class P1(PublishedBlocks):
         fields, fixed = self.read(sample.block), self.fixed_rng(sample.block)
         count = len(fields["points"])
         rows = fixed.integers(count, size=self.size) if count > self.size else np.arange(count)
-        return sample.block, tiles.select(fields, self.topped_up(rows, fixed))
+        return sample.block, select(fields, self.topped_up(rows, fixed))
 
     def test_clouds(self, scene: int) -> Iterator[tuple[Block, Fields]]:
         for block in filter(None, self.samples_of(scene)):
@@ -86,7 +85,7 @@ class P2(PublishedBlocks):
         _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
         wanted = np.maximum(counts, len(keys) // len(counts))
         offsets = np.arange(wanted.sum()) - np.repeat(wanted.cumsum() - wanted, wanted)
-        return tiles.select(fields, order[starts.repeat(wanted) + offsets % counts.repeat(wanted)])
+        return select(fields, order[starts.repeat(wanted) + offsets % counts.repeat(wanted)])
 
     def _sample_count(self, points: int) -> int:
         return math.ceil(points / (self._CLOUDS * self.size))
@@ -105,7 +104,7 @@ class P2(PublishedBlocks):
         assert sample.block
         fields = self.read(sample.block)
         rows = rng.permutation(len(fields["points"]))[: self.size]
-        return sample.block, tiles.select(fields, self.topped_up(rows, rng))
+        return sample.block, select(fields, self.topped_up(rows, rng))
 
     def test_clouds(self, scene: int) -> Iterator[tuple[Block, Fields]]:
         for block in self.partition(scene, 0) + self.partition(scene, 1):
@@ -115,7 +114,7 @@ class P2(PublishedBlocks):
             for first in range(0, len(order), step):
                 cycled = np.resize(order[first : first + step], self._CLOUDS * self.size)
                 for rows in rng.permutation(cycled).reshape(self._CLOUDS, -1):
-                    yield block, tiles.select(fields, rows)
+                    yield block, select(fields, rows)
 
     def inputs(
         self, block: Block, fields: Fields, colors: np.ndarray, rng: np.random.Generator
@@ -146,12 +145,12 @@ class P3(PublishedBlocks):
             occupied = len(np.unique(cells, axis=0)) / self._GRID.prod()
             if np.mean(fields["labels"] >= 0) >= 0.7 and occupied >= 0.02:
                 break
-        return block, tiles.select(fields, rng.integers(len(fields["points"]), size=self.size))
+        return block, select(fields, rng.integers(len(fields["points"]), size=self.size))
 
     def test_clouds(self, scene: int) -> Iterator[tuple[Block, Fields]]:
         for block in self.partition(scene, 0):
             fields, rng = self.read(block), self.fixed_rng(block)
-            cloud = tiles.select(fields, rng.integers(len(fields["points"]), size=self.size))
+            cloud = select(fields, rng.integers(len(fields["points"]), size=self.size))
             if block.holds(cloud["points"], 0.001).mean() >= 0.01:
                 yield block, cloud
 

@@ -6,8 +6,8 @@ from typing import Generic, Self
 
 import numpy as np
 
-from jsenet.data.crops import P
-from jsenet.data.randomness import Purpose, generator
+from jsenet.sampling.crops import P
+from jsenet.sampling.randomness import Purpose, generator
 
 
 class ShuffledSampler(Generic[P]):

@@ -1,1 +1,0 @@
-"""From raw files to batches: sources, tiles, crops and the stream."""

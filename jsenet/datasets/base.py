@@ -1,0 +1,98 @@
+"""What a dataset has to supply. Its oddities stay on this side."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jsenet.scans.classes import Classes
+from jsenet.scans.scan import Scan
+from jsenet.settings.config import Config
+from jsenet.utils.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from jsenet.scans.orientation.up import Judge
+
+SPLITS = ("train", "val", "test")
+
+# From points (N, 3) in metres and their colours, to a judge of the rotations that may put z up.
+RoomJudge = Callable[[np.ndarray, np.ndarray], "Judge | None"]
+
+
+def require_split(name: str) -> None:
+    if name not in SPLITS:
+        raise InputError(f"unknown split '{name}'; {did_you_mean(name, SPLITS)}")
+
+
+class Dataset(ABC):
+    name: str  # what `--dataset` calls it
+    classes: Classes
+    data_dir: Path | None = None
+    preset = "quick"
+    has_own_ids = True  # Otherwise only clicks name its classes.
+    clicks_take_las_codes = False  # as on a landscape, unless it adopts a model's classes
+    starts_from_shipped = True  # under `quick`, unless the user names other first weights
+    scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
+
+    def __init__(self, cache_dir: Path) -> None:
+        self.cache_dir = cache_dir  # where its tiles go
+        self.judge: RoomJudge | None = None  # A model may settle which way is up in a close call.
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that this data needs, whatever the preset."""
+        return {}
+
+    def preset_changes(self, preset: str, config: Config) -> dict[str, Any]:
+        """Where a preset differs on this data. The `config` is what it is on any other."""
+        return {}
+
+    def check(self, config: Config) -> None:
+        """Refuses settings that cannot suit this data, before any time goes into them."""
+        self.check_fields(config)
+
+    def check_fields(self, config: Config) -> None:
+        if config.extra_features:
+            raise InputError(f"{self.name}: it has no field '{config.extra_features[0]}'")
+
+    def label_fields(self, split: str) -> Counter[str | None]:
+        """How many of a user's files have their labels in each field, and under None have none."""
+        return Counter()
+
+    def click_counts(self, split: str) -> Counter[str]:
+        """By the name of the class."""
+        return Counter()
+
+    def adopt_classes(self, classes: Classes, are_las_codes: bool) -> None:
+        """Without ids of its own it takes a model's classes, and adds any others that it has."""
+
+    def reading_notes(self, split: str) -> list[str]:
+        """What was worked out about its files."""
+        return []
+
+    def ignored_names(self) -> list[str]:
+        """The names of the classes that are neither to be learnt nor scored."""
+        return []
+
+    def merged_ids(self) -> list[list[int]]:
+        """The ids of each class that has several. The first is the one in `classes`."""
+        return []
+
+    def reference(self) -> dict[str, Any]:
+        """What a run stores to find this dataset again."""
+        return {"dataset": self.name, "data_dir": self.data_dir and str(self.data_dir.resolve())}
+
+    def missing(self, split: str, config: Config) -> list[str]:
+        """The scenes that belong to the split but are not on disk."""
+        return []
+
+    def submit(self, split: str, labelled: Sequence[Path], folder: Path) -> Path | None:
+        """Turns the labelled scenes into what a benchmark's server takes, if there is one."""
+        return None
+
+    @abstractmethod
+    def scans(self, split: str, config: Config) -> list[Scan]:
+        """The scans of "train", "val" or "test", which may be none."""

@@ -1,0 +1,1 @@
+"""From tiles to batches: spheres, windows, augmentation and `tf.data`."""

@@ -1,0 +1,1 @@
+"""Which way is up in a scan whose file does not say."""

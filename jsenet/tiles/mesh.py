@@ -1,0 +1,30 @@
+"""A mesh is learnt from its surface and scored on its vertices."""
+
+import numpy as np
+
+from jsenet import ops
+from jsenet.tiles import grid
+from jsenet.tiles.fields import declared, subsample
+from jsenet.tiles.grid import TileSettings
+from jsenet.utils.arrays import Fields, select
+
+# As shares of the grid size. At the paper's 4 cm, samples lie 3 mm apart and are thinned to 1 cm.
+_SAMPLE_SPACING = 0.075
+SURFACE_GRID = 0.25
+
+
+def surface_of(vertices: Fields, triangles: np.ndarray, settings: TileSettings) -> Fields:
+    """Dense points on the faces with their edge labels. Each has its nearest corner's values."""
+    samples = ops.sample_mesh(vertices["points"], triangles, _SAMPLE_SPACING * settings.grid_size)
+    corners = np.r_[samples.corners, np.arange(len(vertices["points"]), dtype=np.int32)]
+    dense = select({name: vertices[name] for name in declared(vertices)}, corners)
+    dense["points"] = np.r_[samples.points, vertices["points"]]
+    del samples
+    return grid.with_edges(subsample(dense, SURFACE_GRID * settings.grid_size), settings)
+
+
+def edges_at(points: np.ndarray, surface: Fields, settings: TileSettings) -> Fields:
+    """The edge labels of the surface point that is nearest to each vertex."""
+    dense, reach = surface["points"], 1.75 * SURFACE_GRID * settings.grid_size
+    nearest = ops.radius_neighbors(points, [len(points)], dense, [len(dense)], reach, 1)[:, 0]
+    return select({n: surface[n] for n in ("edge_classes", "is_edge")}, nearest.numpy())

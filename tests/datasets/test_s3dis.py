@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from jsenet import InputError
+from jsenet.datasets import open_dataset
+from jsenet.settings.config import Config
+from jsenet.tiles.prepare import TileSettings, prepare
+from tests.support import SHARED, needs_shared
+
+
+def write_room(area, name, x=0.0, size=(4, 2), objects=("floor_1",)):
+    folder = area / name / "Annotations"
+    folder.mkdir(parents=True)
+    floor = np.mgrid[0 : size[0] : 0.05, 0 : size[1] : 0.05, 0:1].reshape(3, -1).T
+    floor += (x - size[0] / 2, -size[1] / 2, 0)
+    for stem in objects:
+        rows = np.c_[floor, np.full((len(floor), 3), 200.0)]
+        np.savetxt(folder / f"{stem}.txt", rows if stem == "floor_1" else rows[:5], "%.3f")
+    return folder
+
+
+def scan_names(root, split="test"):
+    return [
+        scan.name for scan in open_dataset("s3dis", root, root / ".cache").scans(split, Config())
+    ]
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("split", "points", "edge_points", "class_edges", "subsampled"),
+    [
+        ("train", 175_075, 7861, (696, 1504, 6679, 5456, 1565), 11_731),
+        ("test", 175_538, 2146, (1061, 72, 1615, 797, 747), 13_160),
+    ],
+)
+def test_the_originals_counts(tmp_path, split, points, edge_points, class_edges, subsampled):
+    data = open_dataset("S3DIS", SHARED / "s3dis", tmp_path)
+    (scene,) = prepare(data.scans(split, Config()), TileSettings(0.04, 0.02, 13), tmp_path)
+    assert (scene.points, scene.edge_points) == (points, edge_points)
+    assert tuple(scene.class_edges[[0, 1, 2, 6, 12]]) == class_edges
+    assert_allclose(len(scene.grid), subsampled, rtol=0.01)
+
+
+def test_stray_files_are_passed_over_and_stairs_are_clutter(tmp_path, caplog):
+    area = tmp_path / "Stanford3dDataset_v1.2" / "Area_5"
+    objects = ["wall_3", "wall_3 (1)", "door_1 (1)", "Stairs_1", "ghost_1"]
+    folder = write_room(area, "office_1", objects=objects)
+    for stray in (
+        ".DS_Store",
+        "Icon\r",
+        "._wall_3.txt",
+        "../copy_Room_1.txt",
+        "../../Area_5_a.txt",
+    ):
+        (folder / stray).write_bytes(b"\x00\x01")
+
+    data = open_dataset("S3DIS", tmp_path, tmp_path)
+    ((read,),) = [scan.parts for scan in data.scans("test", Config())]
+
+    names = [data.classes.names[label] for label in read().labels]
+    assert sorted(names) == ["clutter"] * 5 + ["door"] * 5 + ["wall"] * 5
+    assert "lacks Area_1, Area_2, Area_3, Area_4, Area_6" in caplog.messages[0]
+    assert "ghost_1.txt" in caplog.messages[1]
+
+
+def test_rooms_in_their_places_are_merged(tmp_path):
+    for area in ("Area_1", "Area_5"):
+        write_room(tmp_path / area, "a")
+        write_room(tmp_path / area, "b", x=4)
+    assert (scan_names(tmp_path, "train"), scan_names(tmp_path)) == (["Area_1"], ["Area_5"])
+
+
+def test_any_area_can_be_the_test_area(tmp_path):
+    for area in (1, 2, 5):
+        write_room(tmp_path / f"Area_{area}", "a")
+    data, config = open_dataset("S3DIS", tmp_path, tmp_path), Config(test_area=2)
+    assert [scan.name for scan in data.scans("train", config)] == ["Area_1", "Area_5"]
+    assert [scan.name for scan in data.scans("test", config)] == ["Area_2"]
+    assert data.missing("train", config) == ["Area_3", "Area_4", "Area_6"]
+    with pytest.raises(InputError, match="would train on the test area"):
+        data.scans("train", Config(train_on_val=True))
+
+
+def test_rooms_that_were_turned_into_each_other_are_kept_apart(tmp_path, caplog):
+    write_room(tmp_path / "Area_5", "a")
+    write_room(tmp_path / "Area_5", "b", x=3.2, size=(4, 2))
+    assert scan_names(tmp_path) == ["Area_5_a", "Area_5_b"]
+    assert "aligned release" in caplog.text
+
+
+def test_the_aligned_release_is_known_by_its_name_too(tmp_path):
+    for x, name in enumerate("ab"):
+        write_room(tmp_path / "Stanford3dDataset_v1.2_Aligned_Version" / "Area_5", name, x=9 * x)
+    assert scan_names(tmp_path) == ["Area_5_a", "Area_5_b"]
+
+
+def test_without_data_it_says_where_to_get_and_put_it(refused, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    line = refused("train", "--dataset", "S3DIS")
+    assert "data/S3DIS" in line
+    assert "Stanford3dDataset_v1.2.zip at https://" in line
+    assert not list(tmp_path.iterdir())
