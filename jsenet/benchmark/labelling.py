@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsenet.datasets import demo
+from jsenet.inference.arrays import file_of_arrays
 from jsenet.inference.batch import label
-from jsenet.inference.model import Model, file_of_arrays
+from jsenet.inference.model import Model
+from jsenet.inference.predictor import Predictor
 from jsenet.io import open_points, write_points
 from jsenet.models.jsenet.network import DEFAULT_NEIGHBOR_LIMITS
 from jsenet.models.jsenet.settings import PRESETS, JSENetConfig
 from jsenet.runs.record import ModelRecord
 from jsenet.settings.presets import DEFAULT_VOTES
-from jsenet.tiles.prepare import TileSettings, prepare
 from jsenet.utils.variables import values_of
 
 _DENSITY = 1000  # points on each square metre
@@ -40,8 +41,11 @@ def labelling(path: str, rooms: int, width: int, folder: Path) -> Labelling:
         file = file_of_arrays(room.points, room.colors, None)
         write_points(target, file.count, file.chunks())
 
-    scans = [model.scan_of(model.source_of(open_points(target))) for target in inputs]
-    scenes = prepare(scans, TileSettings.of(config, len(demo.CLASSES)), folder)
+    predictor = Predictor(model)
+    scenes = []
+    for number, target in enumerate(inputs):
+        scan = predictor.scan(predictor.open(open_points(target)))
+        scenes.append(predictor.tile(scan, folder / str(number)))
     grids = [scene.grid.read(["points"])["points"] for scene in scenes]
     batches = [
         (p, np.ones((len(p), config.feature_count), "f4"), np.array([len(p)], "i4")) for p in grids

@@ -14,6 +14,7 @@ from jsenet.evaluation.result_folders import Test, claim_given, claim_in_run
 from jsenet.evaluation.shards import join_shards
 from jsenet.evaluation.tester import Tester, match_classes
 from jsenet.inference.model import Model, as_model
+from jsenet.inference.predictor import Predictor
 from jsenet.inference.voting import check_votes
 from jsenet.metrics.scores import ALL_POINTS, VERSION, Counts, Scores
 from jsenet.models.registry import families, family_of
@@ -64,7 +65,7 @@ def evaluate(
     check_votes(votes, windows)
     model, share, scoring = as_model(model), Shard.parse(shard), scoring.lower()
     data = model.record.open_dataset(dataset, data_dir, cache_dir)
-    data.judge = model.judge_of
+    data.judge = Predictor(model).up_judge
     config = _config_on(data, model, votes)
     _require_scoring(model, scoring)
     split, scans = _find_split(data, split, config)
@@ -168,7 +169,9 @@ def _count(
     model: Model, data: Dataset, test: Test, scenes: Sequence[Scene], folder: Path
 ) -> Counts:
     if test["scoring"] == ALL_POINTS:
-        return Tester(model, data.classes, test["edge_radius"]).test(scenes, test["votes"], folder)
+        votes = test["votes"] or None
+        predictor = Predictor(model, votes, windows=not votes, with_coarse=True)
+        return Tester(predictor, data.classes, test["edge_radius"]).test(scenes, folder)
     class_indices, _ = match_classes(model.classes, data.classes)
     scoring = family_of(model.config.model).scorings[test["scoring"]]
     way = scoring(model.network, model.config, class_indices)

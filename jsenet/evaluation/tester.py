@@ -1,4 +1,4 @@
-"""Votes on the scenes of a split, scores their original points, and writes them with labels."""
+"""Labels the scenes of a split, scores their original points, and writes them out."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from jsenet import ops
-from jsenet.inference.model import Model
+from jsenet.inference.predictor import Predictor
 from jsenet.inference.projection import RESULT_FIELDS, Nearest, fields_at
-from jsenet.inference.voting import Votes, vote
+from jsenet.inference.results import Results
+from jsenet.inference.voting import GridResults
 from jsenet.io import Metadata, write_points
 from jsenet.io.records import records_of
 from jsenet.lines.edge_points import edge_points
 from jsenet.lines.tracing import Polylines
 from jsenet.metrics.lines import LineCounts, LineMatch
 from jsenet.metrics.scores import BOUNDARY_WIDTH, Scores
-from jsenet.models.network import COARSE, RESULTS
-from jsenet.models.registry import cover_of
+from jsenet.models.network import COARSE
 from jsenet.scans.classes import Classes
 from jsenet.tiles.scene import Scene
 from jsenet.tiles.store import Tiles
@@ -51,32 +51,31 @@ def match_classes(model: Classes, data: Classes) -> tuple[np.ndarray, np.ndarray
 class Tester:
     """Gathers `scores` over scenes whose labels are indices into `classes`."""
 
-    def __init__(self, model: Model, classes: Classes, edge_radius: float) -> None:
-        self.model = model
+    def __init__(self, predictor: Predictor, classes: Classes, edge_radius: float) -> None:
+        self.predictor, self.model = predictor, predictor.model
         self.edge_radius = edge_radius
-        self.class_indices, self.ids = match_classes(model.classes, classes)
-        self.scores = Scores(len(model.classes))
-        self._lines_have_failed = False
-        self._forward = model.network.lazy_forward([*RESULTS, *(COARSE + r for r in RESULTS)])
+        self.class_indices, self.ids = match_classes(self.model.classes, classes)
+        self.scores = Scores(len(self.model.classes))
+        self._scores_lines = predictor.draws_lines
 
-    def test(self, scenes: Sequence[Scene], votes: int, folder: Path) -> Scores:
-        """Writes `<scene>.ply` into the folder. 0 `votes` is by windows."""
-        config = self.model.config
-        covers = [cover_of(scene, config, windows=not votes).cover(votes) for scene in scenes]
-        with progress(None, "Voting", "crop", total=sum(map(len, covers))) as bar:
-            for scene, plans in zip(scenes, covers, strict=True):
-                cropper = cover_of(scene, config, windows=not votes)
-                with vote(self._forward, cropper, plans, bar, folder) as results:
-                    nearest = Nearest(scene)
-                    tiles = nearest.parts.tiles() if scene.class_points.any() else ()
-                    lines = None
-                    if len(tiles) and not self._lines_have_failed:
-                        with self._sparing_other_scores():
-                            lines = self._line_match(scene, results)
-                    for tile in delayed_progress(tiles, "Scoring"):
-                        self._score_tile(tile, nearest, results, lines)
-                    self._write(scene, nearest, results, folder / f"{scene.name}.ply")
+    def test(self, scenes: Sequence[Scene], folder: Path) -> Scores:
+        """The scores of all scenes together. It writes each as `<scene>.ply` into the folder."""
+        crops = sum(map(self.predictor.crop_count, scenes))
+        with progress(None, "Voting", "crop", total=crops) as bar:
+            for scene in scenes:
+                with self.predictor.results(scene, bar) as results:
+                    if scene.class_points.any():
+                        self._score(results)
+                    self._write(results, folder / f"{scene.name}.ply")
         return self.scores
+
+    def _score(self, results: Results) -> None:
+        lines = None
+        if self._scores_lines:
+            with self._sparing_other_scores():
+                lines = self._line_match(results)
+        for tile in delayed_progress(results.nearest.parts.tiles(), "Scoring"):
+            self._score_tile(tile, results.nearest, results.on_grid, lines)
 
     @contextmanager
     def _sparing_other_scores(self) -> Iterator[None]:
@@ -84,31 +83,28 @@ class Tester:
         try:
             yield
         except Exception as error:
-            self._lines_have_failed = True
+            self._scores_lines = False
             self.scores.lines = LineCounts(len(self.ids))
             _log.warning("The lines get no score: %s", explain(error))
 
     def _model_labels(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels >= 0, self.class_indices[labels.clip(0)], labels).astype(np.int32)
 
-    def _line_match(self, scene: Scene, votes: Votes) -> LineMatch | None:
-        """For the tiles to add to. None without lines, and for outlines, which it scores."""
-        model, grid_size = self.model, self.model.config.grid_size
-        if "class_probabilities" not in votes.names and not model.record.edge_thresholds:
+    def _line_match(self, results: Results) -> LineMatch | None:
+        """For the tiles to add their true edges to. None for outlines, which it scores at once."""
+        lines = results.polylines()
+        if results.lines_are_outlines:
+            self._score_outlines(results.scene, results.on_grid, lines)
             return None
-        lines = model.trace_lines(scene, votes)
-        if not model.draws_plans:
-            return LineMatch(self.scores.lines, lines, grid_size)
-        self._score_outlines(scene, votes, lines)
-        return None
+        return LineMatch(self.scores.lines, lines, self.model.config.grid_size)
 
-    def _score_outlines(self, scene: Scene, votes: Votes, lines: Polylines) -> None:
+    def _score_outlines(self, scene: Scene, grid_results: GridResults, lines: Polylines) -> None:
         """They are compared with those of the true classes, from above."""
         truth = self._model_labels(scene.grid.read(["labels"])["labels"])
         classes, grid_size = np.eye(len(self.ids)), self.model.config.grid_size
 
         def true_results(rows: np.ndarray) -> Fields:
-            guess = votes.take(rows)["class_probabilities"].argmax(axis=1)
+            guess = grid_results.take(rows)["class_probabilities"].argmax(axis=1)
             return {"class_probabilities": classes[np.where(truth[rows] >= 0, truth[rows], guess)]}
 
         points, of_class, _ = edge_points(scene, true_results, None, is_plan=True)
@@ -118,7 +114,7 @@ class Tester:
 
     @ops.on_cpu()
     def _score_tile(
-        self, tile: np.ndarray, nearest: Nearest, votes: Votes, lines: LineMatch | None
+        self, tile: np.ndarray, nearest: Nearest, grid_results: GridResults, lines: LineMatch | None
     ) -> None:
         parts = nearest.parts
         # A mesh's vertices carry its surface's edges.
@@ -131,7 +127,7 @@ class Tester:
         on_grid, result_rows = np.unique(
             nearest.of(near["part"], near["rows"]), return_inverse=True
         )
-        results = votes.take(on_grid)
+        results = grid_results.take(on_grid)
 
         def edges_of(labels: np.ndarray, radius: float) -> list[np.ndarray]:
             edges = ops.edge_labels(near["points"], [len(labels)], labels, radius, len(self.ids))
@@ -144,7 +140,7 @@ class Tester:
                 near["edge_classes"][scored], axis=1, count=len(self.class_indices)
             )
             true_edges[:, self.class_indices] = bits
-        if lines and not self._lines_have_failed:
+        if lines and self._scores_lines:
             with self._sparing_other_scores():
                 lines.add(near["points"][scored], true_edges)
         for stage in ("", COARSE):
@@ -163,7 +159,8 @@ class Tester:
             band = scored[edges_of(truth, BOUNDARY_WIDTH)[1]]
             self.scores.boundary_confusion.add(truth[band], guess[band])
 
-    def _write(self, scene: Scene, nearest: Nearest, votes: Votes, path: Path) -> None:
+    def _write(self, results: Results, path: Path) -> None:
+        scene, nearest = results.scene, results.nearest
         position = np.float64 if scene.origin.any() else np.float32
         to_file = np.linalg.inv(scene.frame)
 
@@ -180,10 +177,14 @@ class Tester:
             columns = dict(
                 zip([*"xyz", "red", "green", "blue"], [*points.T, *colors.T], strict=True)
             )
-            return records_of({**columns, **fields_at(votes, on_grid, self.ids), "truth": truth})
+            return records_of(
+                {**columns, **fields_at(results.on_grid, on_grid, self.ids), "truth": truth}
+            )
 
         names = dict(zip(self.ids.tolist(), self.model.classes.names, strict=True))
-        results = {n: d for output in votes.names for n, d in RESULT_FIELDS.get(output, {}).items()}
-        results["truth"] = "True class id, or -1 for none"
+        descriptions: dict[str, str] = {}
+        for output in results.on_grid.names:
+            descriptions |= RESULT_FIELDS.get(output, {})
+        descriptions["truth"] = "True class id, or -1 for none"
         chunks = map(records, nearest.parts, nearest.by_part)
-        write_points(path, len(nearest.rows), chunks, None, Metadata(classes=names), results)
+        write_points(path, len(nearest.rows), chunks, None, Metadata(classes=names), descriptions)

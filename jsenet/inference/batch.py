@@ -18,7 +18,8 @@ from jsenet.inference.labelling import LabelledFile
 from jsenet.inference.model import Model, as_model
 from jsenet.inference.options import OutputOptions
 from jsenet.inference.outputs import Batch, Job, plan_batch
-from jsenet.inference.projection import Nearest
+from jsenet.inference.predictor import Predictor
+from jsenet.inference.results import Results
 from jsenet.inference.voting import check_votes
 from jsenet.io import open_points
 from jsenet.io.lines import is_for_lines, is_of_job, write_lines
@@ -51,7 +52,7 @@ class _Started(NamedTuple):
     """A job whose file is in tiles."""
 
     job: Job
-    model: Model
+    predictor: Predictor
     source: FileSource
     scene: Scene
     has_borders: bool  # that its neighbours have lent it
@@ -89,10 +90,10 @@ class Labeller:
 
             @functools.cache
             def borders_for(model: Model) -> Borders:
-                is_voting = model.choose_votes(self.votes, self.windows)
+                predictor = Predictor(model, self.votes, self.windows)
                 return Borders(
-                    [] if is_voting else [job.input for job in batch.jobs],
-                    lambda path: model.source_of(open_points(path), self.units, self.up),
+                    [] if predictor.votes else [job.input for job in batch.jobs],
+                    lambda path: predictor.open(open_points(path), self.units, self.up),
                     model.config.sphere_radius,
                     stack.enter_context(cache.scratch_folder()),
                 )
@@ -127,8 +128,10 @@ class Labeller:
         else:
             model = self.models.model_for(FileSource(open_file(), units=self.units, up=self.up))
             self.options.check(model)
-        votes = model.choose_votes(self.votes, self.windows)
-        settings = [dataclasses.asdict(self.options), votes, self.units, self.up]
+        predictor = Predictor(model, self.votes, self.windows)
+        if is_for_lines(job.output):
+            predictor.require_lines()
+        settings = [dataclasses.asdict(self.options), predictor.votes, self.units, self.up]
         key = files.fingerprint([model.fingerprint, settings], [job.input])
         paths = self.options.paths(job.output, model.classes)
         existing = [path for path in paths if path.exists() and not self.overwrite]
@@ -138,40 +141,44 @@ class Labeller:
         if existing == paths:
             return Outcome(job, [])
 
-        source = model.source_of(open_file(), self.units, self.up)
+        source = predictor.open(open_file(), self.units, self.up)
         self.options.check_file(source.file, model)
         if isinstance(self.models, Model):
-            model.warn_unless_suited(source)
-        source = model.upright(source)
-        own = model.scan_of(source)
+            predictor.warn_unless_suited(source)
+        source = predictor.upright(source)
+        own = predictor.scan(source)
         scan = borders_for(model).add_to(own, source)
         missing = {number: path for number, path in enumerate(paths) if path not in existing}
         with ExitStack() as stack:
-            scene = model.scene_of(scan, Path(stack.enter_context(TemporaryDirectory(dir=scratch))))
-            return _Started(
-                job, model, source, scene, scan is not own, missing, key, stack.pop_all()
-            )
+            scene = predictor.tile(scan, Path(stack.enter_context(TemporaryDirectory(dir=scratch))))
+            has_borders, tiles = scan is not own, stack.pop_all()
+            return _Started(job, predictor, source, scene, has_borders, missing, key, tiles)
+
+    def _write_lines(self, started: _Started, results: Results) -> None:
+        classes = results.record.classes
+        palette = class_colors(len(classes)).tolist()
+        colors = {classes.names[k]: palette[k] for k in self.options.wanted_classes(classes)}
+        lines = results.lines(started.source, is_clipped=started.has_borders)
+        wanted = [line for line in lines if line.class_name in colors]
+        metadata = dataclasses.replace(started.source.metadata, job=started.key)
+        write_lines(started.job.output, wanted, colors, metadata)
 
     def _finish(self, started: _Started) -> Outcome:
-        job, model, source, scene, has_borders, paths, key, tiles = started
-        with tiles, model.votes_on(scene, model.choose_votes(self.votes, self.windows)) as results:
+        """Labels the tiles, and writes the outputs."""
+        job, predictor, source, scene, _, paths, key, tiles = started
+        with tiles, predictor.results(scene) as results:
             if is_for_lines(job.output):
-                lines = model.lines_of(source, scene, results, is_clipped=has_borders)
-                names, metadata = model.classes.names, dataclasses.replace(source.metadata, job=key)
-                palette = class_colors(len(names)).tolist()
-                colors = {names[k]: palette[k] for k in self.options.wanted_classes(model.classes)}
-                lines = [line for line in lines if line.class_name in colors]
-                write_lines(job.output, lines, colors, metadata)
-                return Outcome(job, [job.output], source.file.count, model=model.folder)
-            labelled = LabelledFile(source, model, Nearest(scene), results, self.options)
-            written = labelled.write(paths, key)
+                self._write_lines(started, results)
+                written = [job.output]
+            else:
+                written = LabelledFile(source, results, self.options).write(paths, key)
         if job.output.suffix.lower() == ".csv":
             for path in written:
                 files.write_text(_receipt(path, key), "")
         if self.overwrite:
             for path in set(paths.values()) - set(written):
                 path.unlink(missing_ok=True)  # The class has no points now.
-        return Outcome(job, written, source.file.count, model=model.folder)
+        return Outcome(job, written, source.file.count, model=predictor.model.folder)
 
 
 def _is_small(path: Path) -> bool:

@@ -12,7 +12,9 @@ from jsenet.datasets.demo import generate_room
 from jsenet.geometry.partial_color import with_gaps_filled
 from jsenet.geometry.reflections import cleared
 from jsenet.inference import room
-from jsenet.inference.model import Model, as_model, file_of_arrays
+from jsenet.inference.arrays import file_of_arrays
+from jsenet.inference.model import Model, as_model
+from jsenet.inference.predictor import Predictor
 from jsenet.inference.projection import Nearest
 from jsenet.ops.dispatch import sharing_graphs
 from jsenet.runs import exports
@@ -53,7 +55,8 @@ def _as_predict_sees(model: Model, raw: dict[str, np.ndarray]) -> tuple[Fields, 
     config, is_finite = model.config, np.isfinite(raw["points"]).all(axis=1)
     raw, rows = select(raw, is_finite), np.full(len(is_finite), -1)
     fields = dict(zip(config.extra_features, raw.get("fields", np.empty(0)).T, strict=True))
-    scan = model.upright(model.source_of(file_of_arrays(raw["points"], raw["colors"], fields), "m"))
+    predictor, file = Predictor(model), file_of_arrays(raw["points"], raw["colors"], fields)
+    scan = predictor.upright(predictor.open(file, "m"))
     with cache.scratch_folder() as folder:
         settings = TileSettings.of(config, len(model.classes))
         (scene,) = prepare([scan.scan(config.grid_size)], settings, folder)

@@ -1,20 +1,21 @@
 """Writes a user's file again, with what a model says of its points."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from jsenet.inference.class_names import class_slugs
-from jsenet.inference.model import Model
 from jsenet.inference.options import OutputOptions, classification_field
-from jsenet.inference.projection import RESULT_FIELDS, Nearest, results_at, summarise
-from jsenet.inference.voting import Votes
+from jsenet.inference.projection import RESULT_FIELDS, results_at, summarise
+from jsenet.inference.results import Results
 from jsenet.io import las, ply, write_points
 from jsenet.io.records import records_of
 from jsenet.report.palette import class_colors
+from jsenet.scans.classes import Classes
 from jsenet.scans.file import FileSource
 from jsenet.utils import cache
 from jsenet.utils.arrays import Fields, select
@@ -32,29 +33,34 @@ _SCORE_FIELDS = {
 }
 
 
-class LabelledFile:
-    """A file that has been voted on."""
+class _ScoreField(NamedTuple):
+    output: str  # of the network
+    column: int
+    description: str
 
-    def __init__(
-        self,
-        source: FileSource,
-        model: Model,
-        nearest: Nearest,
-        votes: Votes,
-        options: OutputOptions,
-    ) -> None:
-        self.source, self.file, self.model, self.options = source, source.file, model, options
-        self.nearest, self.votes = nearest, votes
-        self.ids = np.array(model.classes.ids)
-        self._wanted = options.wanted_classes(model.classes)
-        self._score_fields = {
-            f"{prefix}_{slug}": (output, k, f"{description} {name}")
-            for output, (prefix, description) in _SCORE_FIELDS.items()
-            if options.scores and output in votes.names
-            for k, (slug, name) in enumerate(
-                zip(class_slugs(model.classes), model.classes.names, strict=True)
-            )
-        }
+
+def _score_fields(classes: Classes, outputs: Container[str]) -> dict[str, _ScoreField]:
+    """The fields that `--scores` adds, by their names."""
+    fields, slugs = {}, class_slugs(classes)
+    for output, (prefix, description) in _SCORE_FIELDS.items():
+        if output in outputs:
+            for k, name in enumerate(classes.names):
+                fields[f"{prefix}_{slugs[k]}"] = _ScoreField(output, k, f"{description} {name}")
+    return fields
+
+
+class LabelledFile:
+    """A file, and the results of its scene."""
+
+    def __init__(self, source: FileSource, results: Results, options: OutputOptions) -> None:
+        self.source, self.file, self.options = source, source.file, options
+        self.record, self.nearest, self.on_grid = results.record, results.nearest, results.on_grid
+        classes = results.record.classes
+        self.ids = np.array(classes.ids)
+        self._wanted = options.wanted_classes(classes)
+        self._score_fields: dict[str, _ScoreField] = {}
+        if options.scores:
+            self._score_fields = _score_fields(classes, self.on_grid.names)
         self._descriptions = self._describe_results()
         self._renamed = self._make_room()
 
@@ -96,11 +102,11 @@ class LabelledFile:
     ) -> None:
         no_data = self.source.metadata.no_data
         x, y, z = self.source.frame[:, 2]  # up, in the file
-        codes = self.model.record.las_codes
+        codes = self.record.las_codes
         metadata = replace(
             self.source.metadata,
             no_data={self._renamed.get(name, name): value for name, value in no_data.items()},
-            classes=codes if self.options.only_classification else self.model.classes.by_id(),
+            classes=codes if self.options.only_classification else self.record.classes.by_id(),
             job=job,
             scan=self.file.path.name,
             up="y" if y > max(abs(x), abs(z)) else self.source.metadata.up,
@@ -109,11 +115,14 @@ class LabelledFile:
 
     def _describe_results(self) -> dict[str, str]:
         descriptions: dict[str, str] = {}
-        for output in () if self.options.only_classification else self.votes.names:
-            descriptions |= RESULT_FIELDS[output]
+        if not self.options.only_classification:
+            for output in self.on_grid.names:
+                descriptions |= RESULT_FIELDS[output]
         if self.options.classification:
             descriptions["classification"] = "The predicted class"
-        return descriptions | {name: details[-1] for name, details in self._score_fields.items()}
+        return descriptions | {
+            name: field.description for name, field in self._score_fields.items()
+        }
 
     def _make_room(self) -> dict[str, str]:
         """New names for the input's fields that ours would replace."""
@@ -121,7 +130,8 @@ class LabelledFile:
         if self.options.paint:
             ours += self.file.color_encoding.fields if self.file.color_encoding else _RGB
         taken = {f"{prefix}{name.lower()}" for name in ours for prefix in ("", "scalar_")}
-        taken |= {"label_name"} if "label" in ours else set()
+        if "label" in ours:
+            taken.add("label_name")
         used = taken | {name.lower() for name in self.file.dtype.names or ()}
         renamed = {}
         for name in (name for name in self.file.dtype.names or () if name.lower() in taken):
@@ -147,7 +157,7 @@ class LabelledFile:
         def label(piece: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
             # Many points share a grid point, whose results are worked out once.
             records, (on_grid, rows) = piece[0], np.unique(piece[1], return_inverse=True)
-            results = results_at(self.votes, on_grid)
+            results = results_at(self.on_grid, on_grid)
             ours = summarise(results, self.ids)
             ours |= {n: results[output][:, k] for n, (output, k, _) in self._score_fields.items()}
             labelled = self._records(records, select(ours, rows), output)
@@ -160,7 +170,7 @@ class LabelledFile:
         if not self.options.selects_points:
             return np.ones((len(next(iter(ours.values()))), 1), bool)
         if self.options.edges_only:
-            thresholds = np.array(self.model.record.usable_edge_thresholds, float)
+            thresholds = np.array(self.record.usable_edge_thresholds, float)
             by_class = (results["edge_scores"] >= thresholds)[:, self._wanted]
         else:
             by_class = ours["label"][:, None] == self.ids[self._wanted]
@@ -178,7 +188,8 @@ class LabelledFile:
         painted = self._paint(ours["label"], output) if self.options.paint else {}
         columns: Fields = {}
         for name in records.dtype.names or ():
-            columns |= painted if name in painted else {}
+            if name in painted:
+                columns |= painted
             if not (self.options.only_classification and name == classification_field(self.file)):
                 columns[self._renamed.get(name, name)] = records[name]
         return records_of(columns | painted | {name: ours[name] for name in self._descriptions})
@@ -188,7 +199,7 @@ class LabelledFile:
         field = classification_field(self.file)
         given = records[field] if field else np.zeros(len(records))
         kept = np.isin(given, self.options.keep_classes) | (labels < 0)
-        codes = labels + self.model.record.code_offset
+        codes = labels + self.record.code_offset
         return np.where(kept, np.where((given >= 0) & (given < 256), given, 0), codes).astype("u1")
 
     def _paint(self, labels: np.ndarray, output: Path) -> Fields:

@@ -8,6 +8,8 @@ from jsenet import ops
 from jsenet.geometry.partial_color import voxel_colors, with_gaps_filled
 from jsenet.geometry.reflections import cleared
 from jsenet.layers.base import Tensors
+from jsenet.models import Network
+from jsenet.models.registry import takes_windows
 from jsenet.sampling.spheres.features import LOW_PLANTS
 from jsenet.scans.height import storeys
 from jsenet.scans.height.local import BASES, room_heights
@@ -113,6 +115,12 @@ def room_results(
     """
     inputs, nearest = _inputs(config, points, colors, fields)
     return {name: tf.gather(values, nearest) for name, values in forward(*inputs.values()).items()}
+
+
+def can_judge_up(config: Config, network: Network) -> bool:
+    """Whether a network's confidence can tell which way is up in a room."""
+    has_classes = "class_probabilities" in network.results
+    return has_classes and takes_windows(config) and not config.is_for_landscapes
 
 
 def confidence_judge(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jsenet import ops
-from jsenet.inference.voting import Votes
+from jsenet.inference.voting import GridResults
 from jsenet.tiles.scene import Scene
 from jsenet.tiles.store import tile_box
 from jsenet.tiles.voxels import stretch
@@ -63,9 +63,9 @@ class Nearest:
         return self.rows[self._starts[parts] + rows]
 
 
-def results_at(votes: Votes, rows: np.ndarray) -> Fields:
+def results_at(on_grid: GridResults, rows: np.ndarray) -> Fields:
     """Each output, (N, K), for `Nearest` rows. Points that do not count get NaN."""
-    results = votes.take(rows.clip(0))
+    results = on_grid.take(rows.clip(0))
     for values in results.values():
         values[rows < 0] = np.nan
     return results
@@ -87,7 +87,7 @@ def summarise(results: Fields, ids: np.ndarray) -> Fields:
     return fields
 
 
-def fields_at(votes: Votes, rows: np.ndarray, ids: np.ndarray) -> Fields:
+def fields_at(on_grid: GridResults, rows: np.ndarray, ids: np.ndarray) -> Fields:
     """`summarise` for any number of `Nearest` rows, without holding all their scores at once."""
     pieces = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
-    return concatenate(summarise(results_at(votes, piece), ids) for piece in pieces)
+    return concatenate(summarise(results_at(on_grid, piece), ids) for piece in pieces)

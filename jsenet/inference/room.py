@@ -9,9 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from jsenet.inference.model import Model
-from jsenet.inference.one_pass import confidence_judge, middle_of, room_results
+from jsenet.inference.one_pass import can_judge_up, confidence_judge, middle_of, room_results
 from jsenet.layers.base import Tensors
-from jsenet.models.registry import family_of
+from jsenet.models.registry import takes_windows
 from jsenet.scans.orientation import up
 
 
@@ -22,7 +22,9 @@ def _upright(
     points, colors = (tf.ensure_shape(values, [None, 3]) for values in (points, colors))
     config, middle = model.config, middle_of(points)
     centred = tf.cast(points - middle, tf.float32)
-    judge = confidence_judge(config, results, centred, colors) if model.can_judge else None
+    judge = None
+    if can_judge_up(config, model.network):
+        judge = confidence_judge(config, results, centred, colors)
     rotation = tf.cond(
         up.is_on_a_map(middle),
         lambda: tf.eye(3),
@@ -34,7 +36,7 @@ def _upright(
 def signatures(model: Model, forward: Callable[..., Tensors]) -> dict[str, Any]:
     """Empty for a model that cannot take a room in one piece."""
     config = model.config
-    if not family_of(config.model).croppers[config.crops].windows:
+    if not takes_windows(config):
         return {}
     specs = [
         tf.TensorSpec((None, 3), tf.float64, "points"),

@@ -43,7 +43,7 @@ def _passes(plans: Sequence[CropPlan]) -> Iterator[list[CropPlan]]:
     yield batch
 
 
-class Votes:
+class GridResults:
     """The mean of each output for each grid point, in a temporary file.
 
     Crops arrive by rising x, and the grid is stored in that order. So only a slab of sums,
@@ -75,8 +75,8 @@ class Votes:
         """Each output for these rows of the grid: (N, K) float32."""
         values = np.empty((len(rows), self._width), np.float32)
         order = rows.argsort()
-        blocks = rows[order] // _BLOCK_ROWS
-        for chosen in np.split(order, np.flatnonzero(np.diff(blocks)) + 1) if len(rows) else ():
+        block_starts = np.flatnonzero(np.diff(rows[order] // _BLOCK_ROWS, prepend=-1))
+        for chosen in np.split(order, block_starts)[1:]:
             first, last = int(rows[chosen[0]]), int(rows[chosen[-1]])
             self._file.seek(4 * self._width * first)
             block = np.frombuffer(self._file.read(4 * self._width * (last + 1 - first)), np.float32)
@@ -87,7 +87,7 @@ class Votes:
 @contextmanager
 def vote(
     forward: Forward, cropper: Cover, plans: Sequence[CropPlan], bar: tqdm, folder: Path
-) -> Iterator[Votes]:
+) -> Iterator[GridResults]:
     """Averages what `forward` says of the plans of a `cover`, with a scratch file in `folder`."""
     passes, grid = list(_passes(plans)), cropper.scenes[0].grid
 
@@ -98,24 +98,24 @@ def vote(
         memory.release_freed_memory()
     if ops.backend() == "native":  # The twins' large tensors would pile up.
         memory.keep_freed_memory()
-    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as file:
-        votes = None
+        results = None
         for group, batch in zip(passes, mapped(read, range(len(passes)), threads=1), strict=True):
             with memory.advising(
                 cropper.scenes[0].name, "label it where there is more, or train on smaller crops"
             ):
                 outputs = forward(*(batch[name] for name in INPUTS))
             values = np.hstack(list(outputs.values()))
-            votes = votes or Votes(file, list(outputs), values.shape[1] // len(outputs))
+            if results is None:
+                results = GridResults(file, list(outputs), values.shape[1] // len(outputs))
             spans = np.array([cropper.span(plan) for plan in group])
-            votes.slide(*grid.rows_between(spans.min(), spans.max()))
+            results.slide(*grid.rows_between(spans.min(), spans.max()))
             for crop in np.split(np.arange(len(values)), np.cumsum(batch["lengths"])[:-1]):
                 rows = crop[batch["weight"][crop] > 0]
-                votes.add(batch["index"][rows], values[rows], batch["weight"][rows])
+                results.add(batch["index"][rows], values[rows], batch["weight"][rows])
             bar.update(len(group))
             if len(values) > _LARGE_PASS:
                 memory.release_freed_memory()
-        assert votes
-        votes.slide(len(grid), len(grid))
-        yield votes
+        assert results
+        results.slide(len(grid), len(grid))
+        yield results

@@ -65,6 +65,11 @@ def cropper_of(scenes: Sequence[Scene], config: Config, **options: Any) -> Cropp
     return family_of(config.model).croppers[config.crops](scenes, config, **options)
 
 
+def takes_windows(config: Config) -> bool:
+    """Whether a network with these settings can take a room in one piece."""
+    return family_of(config.model).croppers[config.crops].windows is not None
+
+
 def cover_of(scene: Scene, config: Config, windows: bool) -> Cover:
     """For labelling a scene: by `windows`, or else by voting with the crops of training."""
     cropper = family_of(config.model).croppers[config.crops]

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jsenet.inference.model import Model
+from jsenet.inference.predictor import Predictor
 from jsenet.metrics.counters import Confusion
 from jsenet.metrics.scores import mean_of_present
 from jsenet.models.registry import cropper_of
 from jsenet.runs.record import ModelRecord
 from jsenet.sampling.randomness import Purpose, generator
 from jsenet.scans.classes import Classes
+from jsenet.teaching.boxes import boxes_of
 from jsenet.tiles.scene import Scene
-from jsenet.training.boxes import boxes_of, outputs_on
 from jsenet.utils.arrays import Fields
 
 # Of a large dataset, a sample is scored.
@@ -28,7 +29,7 @@ def miou_on_own_labels(model: Model, scenes: Sequence[Scene], run: ModelRecord) 
     labels_in_run = _labels_in(run.classes, model.classes)
     confusion = Confusion(len(run.classes) + 1)
     for batch in _batches(scenes, run):
-        said = outputs_on(batch, run.config, model)["class_probabilities"].argmax(axis=1)
+        said = Predictor(model).outputs_on(batch, run.config)["class_probabilities"].argmax(axis=1)
         has_label = batch["labels"] >= 0
         confusion.add(batch["labels"][has_label], labels_in_run[said[has_label]])
     return mean_of_present(confusion.iou())

@@ -12,17 +12,18 @@ import numpy as np
 import tensorflow as tf
 
 from jsenet.datasets.rehearsed import rehearsed_scans
+from jsenet.inference.foreign import as_inputs_of
 from jsenet.inference.model import Model
 from jsenet.layers import Role
 from jsenet.layers.base import Tensors
 from jsenet.models import Network
+from jsenet.models.registry import takes_windows
 from jsenet.ops.reductions import sum_over
 from jsenet.runs.record import ModelRecord
 from jsenet.scans.classes import MOST_CLASSES, Classes
 from jsenet.settings.config import Config
 from jsenet.tiles.prepare import TileSettings, prepare_cached
 from jsenet.tiles.scene import Scene
-from jsenet.training.transfer import as_inputs_of
 from jsenet.utils.variables import assign, values_of
 
 _log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ _SLOWER = 0.2  # the share of the learning rate at which the start's kernels cha
 def can_rehearse(start: Model, classes: Classes) -> bool:
     """Whether a run with these classes has anything to keep of its start."""
     shares_a_class = any(k is not None for k in start.classes.indices_of(classes))
-    return shares_a_class and start.takes_windows
+    return shares_a_class and takes_windows(start.config)
 
 
 def rehearsed_scenes(config: Config, cache_dir: Path) -> list[Scene]:

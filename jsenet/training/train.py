@@ -23,12 +23,12 @@ from jsenet.sampling.crops import Cropper
 from jsenet.sampling.mixing import MixedCropper
 from jsenet.scans.las_codes import FIRST_USER_CODE
 from jsenet.settings.config import Config
+from jsenet.teaching.few_labels import with_spread_labels
 from jsenet.tiles.feature_scales import require_alike, require_as_trained
 from jsenet.tiles.scene import Scene
 from jsenet.training import resuming, starting
 from jsenet.training.cluster import Cluster
 from jsenet.training.datasets import labelled_scenes
-from jsenet.training.few_labels import with_spread_labels
 from jsenet.training.own_labels import miou_on_own_labels
 from jsenet.training.recorder import Recorder
 from jsenet.training.rehearsal import can_rehearse, rehearsed_scenes

@@ -5,12 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
-import tensorflow as tf
-from tensorflow.types.experimental import TensorLike
 
 from jsenet.inference.model import Model
 from jsenet.layers import Role
-from jsenet.layers.base import Tensors
 from jsenet.models import Network
 from jsenet.models.network import Axis
 from jsenet.models.registry import family_of
@@ -35,23 +32,6 @@ def require_compatible(source: Model, config: Config) -> None:
     for key, value in inherited.items():
         if getattr(config, key) != value:
             raise InputError(f"{source.folder}: its {key} is {value}, not {getattr(config, key)}")
-
-
-def as_inputs_of(
-    source: Config, config: Config, points: TensorLike, features: TensorLike
-) -> Tensors:
-    """A run's `points` (N, 3) and `features` (N, C), as the model that it starts from takes them.
-
-    A colour that the run lacks is black, and a field that it lacks is unknown.
-    """
-    own = tf.unstack(tf.convert_to_tensor(features), config.feature_count, axis=1)
-    columns = dict(zip(config.feature_names, own, strict=True))
-    for name in set(source.feature_names) - columns.keys():
-        columns[name] = tf.zeros_like(own[0]) + (np.nan if name.startswith("field") else 0.0)
-    return {
-        "points": tf.convert_to_tensor(points) * max(1, source.grid_size / config.grid_size),
-        "features": tf.stack([columns[name] for name in source.feature_names], axis=1),
-    }
 
 
 def _names(record: ModelRecord) -> tuple[list[str], list[str]]:

@@ -142,7 +142,7 @@ def test_a_stored_edge_threshold_of_zero_is_scored_and_drawn(run, rooms, cache_d
     assert len(read_ply("edges.ply")) < len(read_ply(scan))
 
 
-@pytest.mark.parametrize("step", ["inference.model.trace", "metrics.lines.LineMatch.add"])
+@pytest.mark.parametrize("step", ["inference.results.trace", "metrics.lines.LineMatch.add"])
 def test_a_failed_line_score_leaves_the_other_scores(
     tiny_run, cache_dir, tmp_path, monkeypatch, caplog, step
 ):

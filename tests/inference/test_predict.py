@@ -14,6 +14,7 @@ import jsenet
 from jsenet import InputError
 from jsenet.datasets.demo import CLASSES, generate_room
 from jsenet.inference import model as model_module
+from jsenet.inference.predictor import Predictor
 from jsenet.io import base, open_points
 from jsenet.report.palette import class_colors
 from jsenet.runs.loading import read_model
@@ -281,7 +282,7 @@ def test_a_code_that_the_model_learnt_is_no_noise(model, tmp_path, monkeypatch):
     classes = model.classes.model_copy(update={"ids": (7, *model.classes.ids[1:])})
     monkeypatch.setattr(model, "classes", classes)
     monkeypatch.setattr(model, "record", model.record.replace(learnt_classification=True))
-    (part,) = model.source_of(file).scan(0.1).parts
+    (part,) = Predictor(model).open(file).scan(0.1).parts
     assert_array_equal(np.isnan(part().points[:, 0]), [False, False, True])
 
 

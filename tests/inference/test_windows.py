@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 import jsenet
 from jsenet.datasets.demo import CLASSES, generate_room
+from jsenet.inference.predictor import Predictor
 from jsenet.inference.voting import vote
 from jsenet.sampling.spheres import windows
 from jsenet.scans.scan import Cloud
@@ -72,7 +73,7 @@ def test_windows_are_about_as_accurate_as_votes_and_show_no_seam(indoor, monkeyp
 
 def test_a_stored_run_still_votes_unless_it_is_asked():
     model = jsenet.load(ROOT / "tests" / "stored" / "v1" / "run")
-    assert [model.choose_votes(None, asked) for asked in (False, True)] == [3, None]
+    assert [Predictor(model, windows=asked).votes for asked in (False, True)] == [3, None]
     with pytest.raises(jsenet.InputError, match="not both"):
         model.predict(ROOM.points, votes=2, windows=True)
     with pytest.raises(jsenet.InputError, match="ps2net cannot label by windows"):

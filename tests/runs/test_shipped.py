@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 import jsenet
 from jsenet.datasets import open_dataset
 from jsenet.datasets.demo import CLASSES, generate_room
-from jsenet.inference.model import file_of_arrays
+from jsenet.inference.arrays import file_of_arrays
 from jsenet.models.configuring import Given
 from jsenet.runs import shipped
 from jsenet.scans.file import FileSource

@@ -9,8 +9,7 @@ from jsenet.datasets.demo import CLASSES, generate_room
 from jsenet.datasets.scenes import prepare_scans
 from jsenet.models.configuring import Given, configure
 from jsenet.runs import shipped
-from jsenet.teaching import regression
-from jsenet.training import few_labels
+from jsenet.teaching import few_labels, regression
 from tests.support import LIGHT, rgb, write_ply, xyz
 
 ROOM = generate_room(3, density=500)

@@ -1,15 +1,13 @@
-"""The parts of scenes that have labels, and what a model says of them."""
+"""The parts of scenes that have labels, in pieces that fit into memory."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jsenet.inference.model import Model
 from jsenet.sampling.spheres.windows import Window, Windows
 from jsenet.settings.config import Config
 from jsenet.tiles.scene import Scene
-from jsenet.training.transfer import as_inputs_of
 from jsenet.utils.arrays import Fields
 
 
@@ -48,9 +46,3 @@ def boxes_of(scenes: Sequence[Scene], config: Config) -> list[Box]:
             has_labels = ((low <= labelled) & (labelled <= high)).all(axis=1).any()
             boxes.append(Box(cover, views, has_labels))
     return boxes
-
-
-def outputs_on(batch: Fields, config: Config, model: Model) -> Fields:
-    """A model's outputs for a batch that was made with another `config` than its own."""
-    inputs = as_inputs_of(model.config, config, batch["points"], batch["features"])
-    return model.forward(inputs["points"], inputs["features"], batch["lengths"])

@@ -9,16 +9,18 @@ import numpy as np
 
 from jsenet.datasets import Dataset
 from jsenet.inference.model import Model
+from jsenet.inference.predictor import Predictor
+from jsenet.models.registry import takes_windows
 from jsenet.sampling.randomness import Purpose, generator
 from jsenet.scans.classes import UNLABELLED, are_few_labels
 from jsenet.scans.scan import Cloud, Scan
 from jsenet.settings.config import Config
+from jsenet.teaching.boxes import Box, boxes_of
 from jsenet.teaching.regression import Piece, spread
 from jsenet.teaching.surface import Surface
 from jsenet.tiles.fields import declared
 from jsenet.tiles.prepare import TileSettings, prepare
 from jsenet.tiles.scene import Scene
-from jsenet.training.boxes import Box, boxes_of, outputs_on
 from jsenet.utils import cache
 from jsenet.utils.arrays import Fields
 from jsenet.utils.progress import delayed_progress
@@ -50,7 +52,7 @@ def _groups(boxes: Sequence[Box]) -> Iterator[list[Box]]:
 def _mean_outputs(model: Model, box: Box, rng: np.random.Generator) -> Fields:
     """What the model says of a box's points, averaged over its views."""
     batches = [box.cover.batch([view], rng) for view in box.views]
-    outputs = [outputs_on(batch, box.cover.config, model) for batch in batches]
+    outputs = [Predictor(model).outputs_on(batch, box.cover.config) for batch in batches]
     return {name: np.mean([view[name] for view in outputs], axis=0) for name in outputs[0]}
 
 
@@ -95,7 +97,7 @@ def with_spread_labels(
     if not (config.spread_labels and (count := sum(s.class_points.sum() for s in sparse))):
         return list(scenes)
     model = first_model()
-    model = model if model and model.takes_windows else None
+    model = model if model and takes_windows(model.config) else None
     _log.info("Spreading %d labels%s", count, f" over what {model.folder} says" if model else "")
     rng = generator(config.seed, Purpose.SPREADING)
     # The grid's points stand for the scan's, and have to reach each other.

@@ -1,0 +1,177 @@
+"""The way from a file to results: its scan, its tiles, crops, the network, and their mean."""
+
+import functools
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from jsenet.inference.foreign import as_inputs_of
+from jsenet.inference.one_pass import can_judge_up, confidence_judge, room_results
+from jsenet.inference.results import Results
+from jsenet.inference.voting import Forward, check_votes, vote
+from jsenet.io import PointFile
+from jsenet.models.network import COARSE, RESULTS
+from jsenet.models.registry import cover_of
+from jsenet.sampling.crops import Cover
+from jsenet.scans.examining import examine, summary
+from jsenet.scans.file import FileSource
+from jsenet.scans.kind import is_landscape
+from jsenet.scans.orientation.up import Judge, best, judged
+from jsenet.scans.scan import Scan
+from jsenet.settings.config import Config
+from jsenet.settings.presets import DEFAULT_VOTES
+from jsenet.tiles.feature_scales import require_as_trained
+from jsenet.tiles.prepare import TileSettings, prepare
+from jsenet.tiles.scene import Scene
+from jsenet.utils import cache
+from jsenet.utils.arrays import Fields
+from jsenet.utils.errors import InputError
+from jsenet.utils.progress import delayed_progress
+
+if TYPE_CHECKING:
+    from jsenet.inference.model import Model
+
+_log = logging.getLogger(__name__)
+
+
+class Predictor:
+    """Labels scans with a model.
+
+    `label` takes a file all the way. Its steps are `open`, `upright`, `scan`, `tile` and `results`.
+
+    Args:
+        model: the model.
+        votes: labels by voting, with so many crops on each point at the least.
+        windows: labels by large windows. Without either, it is as the setting `windows` says.
+        with_coarse: the results also hold the outputs from before the refinement.
+
+    Attributes:
+        votes: as it labels, or None for windows.
+    """
+
+    def __init__(
+        self,
+        model: "Model",
+        votes: int | None = None,
+        windows: bool = False,
+        with_coarse: bool = False,
+    ) -> None:
+        check_votes(votes, windows)
+        self.model, self.config = model, model.config
+        if votes is None and not (windows or self.config.windows):
+            votes = DEFAULT_VOTES
+        self.votes = votes
+        self._with_coarse = with_coarse
+
+    @contextmanager
+    def label(
+        self, file: PointFile, units: str | None = None, up: str | None = None
+    ) -> Iterator[tuple[FileSource, Results]]:
+        """The file as it was read, and its results, which last for the `with` block."""
+        source = self.open(file, units, up)
+        self.warn_unless_suited(source)
+        source = self.upright(source)
+        with (
+            cache.scratch_folder() as folder,
+            self.results(self.tile(self.scan(source), folder)) as results,
+        ):
+            yield source, results
+
+    def open(self, file: PointFile, units: str | None = None, up: str | None = None) -> FileSource:
+        """The file as this model reads it, with what the user says of its `units` and `up`."""
+        class_codes = self.model.classes.ids if self.model.record.learnt_classification else ()
+        return FileSource(file, self.config.extra_features, units, up, class_codes)
+
+    def warn_unless_suited(self, source: FileSource) -> None:
+        """Logs a warning if the file is another kind of scan than the model is for."""
+        shows_landscape = is_landscape(source)
+        if shows_landscape == self.config.is_for_landscapes:
+            return
+        if shows_landscape:
+            message = "%s looks like a landscape, and the model %s is for buildings"
+        else:
+            message = "%s looks like a building, and the model %s is for landscapes"
+        _log.warning(message, source.file.path, self.model.folder)
+
+    def upright(self, source: FileSource) -> FileSource:
+        """The file with z up. It is refused if it states no units and cannot be in metres."""
+        source.require_plausible_scale(self.config.grid_size)
+        candidates, sample = examine(source, self.config.is_for_landscapes)
+        if sample and len(candidates.scores) > 1:
+            candidates = judged(candidates, self.up_judge(sample.points, sample.colors))
+        return source.turned(best(candidates))
+
+    def up_judge(self, points: np.ndarray, colors: np.ndarray) -> Judge | None:
+        """What scores a direction up by the model's confidence on a `Sample`, if the model can."""
+        if not can_judge_up(self.config, self.model.network):
+            return None
+        results = functools.partial(room_results, self.config, self.model.forward_tensors)
+        return confidence_judge(self.config, results, tf.constant(points), tf.constant(colors))
+
+    def scan(self, source: FileSource) -> Scan:
+        """The scan to label. A file without colour is refused if the model needs that."""
+        file = source.file
+        if self.config.use_color and not source.has_color and file.count:
+            if not self.config.color_dropout:
+                raise InputError(f"{file.path}: it has no colour, which this model needs")
+            _log.warning("%s has no colour; labelling it by shape alone", file.path)
+        _log.info("%s: %s", file.path, summary(source))
+        return source.scan(self.config.grid_size)
+
+    def tile(self, scan: Scan, folder: Path) -> Scene:
+        """The scan's scene, in this folder. Features on another scale than in training stop it."""
+        (scene,) = prepare([scan], TileSettings.of(self.config, len(self.model.classes)), folder)
+        require_as_trained([scene], self.config.extra_features, self.model.feature_scales)
+        return scene
+
+    @property
+    def draws_lines(self) -> bool:
+        """Whether its results give lines. A model that finds only edges needs thresholds."""
+        has_classes = "class_probabilities" in self.model.network.results
+        return has_classes or bool(self.model.record.edge_thresholds)
+
+    def require_lines(self) -> None:
+        if not self.draws_lines:
+            raise InputError(
+                f"{self.model.folder}: lines need its edge thresholds; run jsenet test"
+            )
+
+    def crop_count(self, scene: Scene) -> int:
+        """By how much `results` moves a progress bar on."""
+        return len(self._cover(scene).cover(self.votes or 1))
+
+    @contextmanager
+    def results(self, scene: Scene, bar: tqdm | None = None) -> Iterator[Results]:
+        """What the model says of a scene. It lasts for the `with` block, in a scratch file."""
+        cover = self._cover(scene)
+        plans = cover.cover(self.votes or 1)
+        with ExitStack() as stack:
+            folder = stack.enter_context(cache.scratch_folder())
+            if bar is None:
+                with delayed_progress(None, "Labelling", total=len(plans)) as own_bar:
+                    on_grid = stack.enter_context(
+                        vote(self._forward, cover, plans, own_bar, folder)
+                    )
+            else:
+                on_grid = stack.enter_context(vote(self._forward, cover, plans, bar, folder))
+            yield Results(scene, on_grid, self.model.record)
+
+    def outputs_on(self, batch: Fields, config: Config) -> Fields:
+        """The model's outputs, each (N, K), for a batch of a run that has another `config`."""
+        inputs = as_inputs_of(self.config, config, batch["points"], batch["features"])
+        return self.model.forward(inputs["points"], inputs["features"], batch["lengths"])
+
+    def _cover(self, scene: Scene) -> Cover:
+        return cover_of(scene, self.config, windows=not self.votes)
+
+    @functools.cached_property
+    def _forward(self) -> Forward:
+        if not self._with_coarse:
+            return self.model.forward_tensors
+        return self.model.network.lazy_forward([*RESULTS, *(COARSE + name for name in RESULTS)])
