@@ -15,7 +15,7 @@ from jsenet.io import open_points, write_points
 from jsenet.models.jsenet.network import DEFAULT_NEIGHBOR_LIMITS
 from jsenet.models.jsenet.settings import PRESETS, JSENetConfig
 from jsenet.runs.record import ModelRecord
-from jsenet.settings.presets import DEFAULT_VOTES
+from jsenet.settings.config import DEFAULT_VOTES
 from jsenet.utils.variables import values_of
 
 _DENSITY = 1000  # points on each square metre

@@ -20,7 +20,7 @@ from jsenet.cli.quiet import start_tensorflow
 from jsenet.io import OUTPUTS
 from jsenet.runs.run import RUNS_FOLDER
 from jsenet.scans.file import UNITS
-from jsenet.settings.presets import DEFAULT_VOTES
+from jsenet.settings.config import DEFAULT_VOTES
 from jsenet.utils.errors import InputError
 from jsenet.utils.text import printable
 

@@ -42,6 +42,6 @@ def open_dataset(
     if not folder.exists():
         raise InputError(f"{folder}: no such folder or file. A dataset is {_KINDS}")
     # It starts TensorFlow, which the command line must not wait for to check its options.
-    from jsenet.datasets.folder import Folder
+    from jsenet.datasets.folder.dataset import Folder
 
     return Folder(folder, cache_dir)

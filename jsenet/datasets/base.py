@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from jsenet.scans.classes import Classes
+from jsenet.scans.density import Density
 from jsenet.scans.scan import Scan
 from jsenet.settings.config import Config
 from jsenet.utils.errors import InputError, did_you_mean
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from jsenet.scans.orientation.up import Judge
 
 SPLITS = ("train", "val", "test")
+_ENOUGH_FILES = 1 / 3
 
 # From points (N, 3) in metres and their colours, to a judge of the rotations that may put z up.
 RoomJudge = Callable[[np.ndarray, np.ndarray], "Judge | None"]
@@ -27,28 +29,50 @@ def require_split(name: str) -> None:
         raise InputError(f"unknown split '{name}'; {did_you_mean(name, SPLITS)}")
 
 
+class TrainingFacts(NamedTuple):
+    """What was found in a dataset's training files."""
+
+    density: Density
+    share_with_color: float  # of the files
+    share_with_returns: float
+    has_few_labels: bool
+
+    @property
+    def has_color(self) -> bool:
+        """Whether enough of the files have it to learn from."""
+        return self.share_with_color >= _ENOUGH_FILES
+
+    @property
+    def has_returns(self) -> bool:
+        """The same for a LiDAR's returns."""
+        return self.share_with_returns >= _ENOUGH_FILES
+
+    @property
+    def is_landscape(self) -> bool:
+        return self.density.is_landscape(self.has_returns)
+
+
 class Dataset(ABC):
     name: str  # what `--dataset` calls it
     classes: Classes
     data_dir: Path | None = None
     preset = "quick"
     has_own_ids = True  # Otherwise only clicks name its classes.
-    clicks_take_las_codes = False  # as on a landscape, unless it adopts a model's classes
+    clicks_take_las_codes = False  # as on a landscape, unless it takes a model's classes
     starts_from_shipped = True  # under `quick`, unless the user names other first weights
     scored_splits: Sequence[str] = ("test", "val")  # `jsenet test` takes the first that has scans
 
     def __init__(self, cache_dir: Path) -> None:
         self.cache_dir = cache_dir  # where its tiles go
-        self.judge: RoomJudge | None = None  # A model may settle which way is up in a close call.
 
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that this data needs, whatever the preset."""
         return {}
 
-    def preset_changes(self, preset: str, config: Config) -> dict[str, Any]:
-        """Where a preset differs on this data. The `config` is what it is on any other."""
-        return {}
+    def training_facts(self) -> TrainingFacts | None:
+        """What a preset needs to know of a user's own files, or None for any other data."""
+        return None
 
     def check(self, config: Config) -> None:
         """Refuses settings that cannot suit this data, before any time goes into them."""
@@ -66,8 +90,13 @@ class Dataset(ABC):
         """By the name of the class."""
         return Counter()
 
-    def adopt_classes(self, classes: Classes, are_las_codes: bool) -> None:
-        """Without ids of its own it takes a model's classes, and adds any others that it has."""
+    def with_classes_of(self, classes: Classes, are_las_codes: bool) -> Self:
+        """The same data, in which a model's classes stand in for any ids that it lacks."""
+        return self
+
+    def with_judge(self, judge: RoomJudge) -> Self:
+        """The same data, for which a model settles which way is up in a close call."""
+        return self
 
     def reading_notes(self, split: str) -> list[str]:
         """What was worked out about its files."""

@@ -151,9 +151,6 @@ class Demo(Dataset):
     name = "demo"
     classes = CLASSES
 
-    def preset_changes(self, preset: str, config: Config) -> dict[str, Any]:
-        return {"epochs": 12, "refine_epochs": 2, "votes": 1} if preset == "quick" else {}
-
     @property
     def settings(self) -> dict[str, Any]:
         return {"edge_radius": 0.05}

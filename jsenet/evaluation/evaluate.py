@@ -65,7 +65,7 @@ def evaluate(
     check_votes(votes, windows)
     model, share, scoring = as_model(model), Shard.parse(shard), scoring.lower()
     data = model.record.open_dataset(dataset, data_dir, cache_dir)
-    data.judge = Predictor(model).up_judge
+    data = data.with_judge(Predictor(model).up_judge)
     config = _config_on(data, model, votes)
     _require_scoring(model, scoring)
     split, scans = _find_split(data, split, config)
@@ -107,9 +107,7 @@ def evaluate(
             _log.info("The submission is %s", submission)
     # Training sets the thresholds. An imported run has none until its first test.
     if run and isinstance(counts, Scores) and summary["mmf"] and not model.record.edge_thresholds:
-        thresholds = counts.edge_thresholds()
-        model.record = model.record.replace(edge_thresholds=thresholds)
-        run.save_edge_thresholds(model.step, thresholds)
+        run.save_edge_thresholds(model.step, counts.edge_thresholds())
     return summary
 
 

@@ -56,7 +56,7 @@ def without_reflections(cells: Cells, size: float) -> Cells:
     return Cells(*(tf.boolean_mask(values, is_real) for values in cells._replace(points=points)))
 
 
-def cleared(points: Array, heights: Array) -> Array:
+def without_points_under_floor(points: Array, heights: Array) -> Array:
     """`points` (N, 3) float32 as a network should see them, given their `heights` (N,).
 
     It would take a floor with things under it for a table. So points just under the floor are

@@ -9,8 +9,6 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.datasets.demo import generate_room
-from jsenet.geometry.partial_color import with_gaps_filled
-from jsenet.geometry.reflections import cleared
 from jsenet.inference import room
 from jsenet.inference.arrays import file_of_arrays
 from jsenet.inference.model import Model, as_model
@@ -20,8 +18,7 @@ from jsenet.ops.dispatch import sharing_graphs
 from jsenet.runs import exports
 from jsenet.runs.run import require_unused
 from jsenet.sampling.crops import INPUTS
-from jsenet.sampling.spheres.features import sphere_features
-from jsenet.scans.height.storeys import heights
+from jsenet.sampling.spheres.windows import Windows
 from jsenet.tiles.prepare import TileSettings, prepare
 from jsenet.utils import cache, files
 from jsenet.utils.arrays import Fields, select
@@ -56,20 +53,13 @@ def _as_predict_sees(model: Model, raw: dict[str, np.ndarray]) -> tuple[Fields, 
     raw, rows = select(raw, is_finite), np.full(len(is_finite), -1)
     fields = dict(zip(config.extra_features, raw.get("fields", np.empty(0)).T, strict=True))
     predictor, file = Predictor(model), file_of_arrays(raw["points"], raw["colors"], fields)
-    scan = predictor.upright(predictor.open(file, "m"))
+    source = predictor.upright(predictor.open(file, "m"))
     with cache.scratch_folder() as folder:
         settings = TileSettings.of(config, len(model.classes))
-        (scene,) = prepare([scan.scan(config.grid_size)], settings, folder)
-        grid = scene.grid.read(["points", "colors", "heights", *["extras"] * bool(fields)])
+        (scene,) = prepare([source.scan(config.grid_size)], settings, folder)
+        crop = Windows([scene], config, training=False).whole_scene()
         rows[is_finite] = Nearest(scene).rows
-    points = grid["points"]
-    above = heights(points, scene.floors[:1]) if config.height == "storeys" else grid["heights"]
-    colors = with_gaps_filled(points, grid["colors"].astype(np.float32), config.grid_size).numpy()
-    features = sphere_features(colors / 255, above, config)
-    columns = np.column_stack([*features, grid.get("extras", points[:, :0])])
-    points = cleared(points, above) if config.height == "floor" else points
-    lengths = np.array([len(points)], np.int32)
-    return {"points": points, "features": columns.astype(np.float32), "lengths": lengths}, rows
+    return {name: crop[name] for name in INPUTS}, rows
 
 
 def _largest_difference(model: Model, folder: Path) -> float:

@@ -21,6 +21,7 @@ from jsenet.ops.shapes import Shapes
 from jsenet.runs import shipped
 from jsenet.runs.loading import read_model
 from jsenet.runs.record import ModelRecord
+from jsenet.runs.run import Run
 from jsenet.tiles.feature_scales import Scale
 from jsenet.utils.errors import InputError
 from jsenet.utils.files import PathLike
@@ -32,15 +33,24 @@ class Model:
 
     Attributes:
         folder: where it is stored, or the name of one that ships.
-        record: all that is known of it but its weights.
         config: the run's settings.
         classes: their `names` and `ids`, in the order of the outputs' columns.
         step: of the weights.
     """
 
     def __init__(self, folder: Path, record: ModelRecord, weights: Arrays) -> None:
-        self.folder, self.record, self._stored_weights = folder, record, weights
+        self.folder, self._record, self._stored_weights = folder, record, weights
         self.config, self.classes, self.step = record.config, record.classes, record.step
+
+    @property
+    def record(self) -> ModelRecord:
+        """All that is known of it but its weights."""
+        if self._record.edge_thresholds:
+            return self._record
+        # An imported run gets its thresholds from its first test, which may come after `load`.
+        return self._record.replace(
+            edge_thresholds=Run(self.folder).edge_thresholds().get(self.step)
+        )
 
     @functools.cached_property
     def network(self) -> Network:

@@ -6,11 +6,11 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.geometry.partial_color import voxel_colors, with_gaps_filled
-from jsenet.geometry.reflections import cleared
 from jsenet.layers.base import Tensors
 from jsenet.models import Network
 from jsenet.models.registry import takes_windows
-from jsenet.sampling.spheres.features import LOW_PLANTS
+from jsenet.sampling.crops import network_points
+from jsenet.sampling.spheres.features import sphere_features
 from jsenet.scans.height import storeys
 from jsenet.scans.height.local import BASES, room_heights
 from jsenet.scans.orientation.up import Judge
@@ -58,11 +58,10 @@ def _floor(z: tf.Tensor, grid_size: float) -> tf.Tensor:
 
 
 def _heights(points: tf.Tensor, config: Config) -> tf.Tensor:
-    """(N,): the feature, for a room's grid `points` (N, 3)."""
+    """(N,) metres above the floor or the ground, for a room's grid `points` (N, 3)."""
     if config.height not in BASES:
         return points[:, 2] - _floor(points[:, 2], config.grid_size)
-    heights = room_heights(points, config.grid_size, BASES[config.height])
-    return tf.asinh(heights / LOW_PLANTS) if config.height == "ground" else heights
+    return room_heights(points, config.grid_size, BASES[config.height])
 
 
 def middle_of(points: tf.Tensor) -> tf.Tensor:
@@ -79,16 +78,13 @@ def _inputs(
     local = tf.cast(points - origin, tf.float32) * stretch(config.voxel_layers)
     grid = ops.grid_subsample(local, tf.shape(local)[:1], config.grid_size)
     grid_points = grid.points / stretch(config.voxel_layers)
-    features = [tf.ones_like(grid_points[:, :1])]
     if config.use_color:
         varies = tf.cast(tf.reduce_any(colors != colors[:1]), tf.float32)
-        grid_colors = with_gaps_filled(grid_points, voxel_colors(colors, grid), config.grid_size)
-        features.append(grid_colors / 255 * varies)
-    heights = _heights(grid_points, config)[:, None]
-    if config.use_height:
-        features.append(heights)
-    if config.height == "floor":
-        grid_points = cleared(grid_points, heights[:, 0])
+        colors = with_gaps_filled(grid_points, voxel_colors(colors, grid), config.grid_size)
+        colors = colors / 255 * varies
+    heights = _heights(grid_points, config)
+    features = sphere_features(colors, heights, config)
+    grid_points = network_points(grid_points, heights, config)
     if config.extra_features:
         features.append(mean_of_known(fields, grid))
     reach = 1.75 * config.grid_size

@@ -24,8 +24,7 @@ from jsenet.scans.file import FileSource
 from jsenet.scans.kind import is_landscape
 from jsenet.scans.orientation.up import Judge, best, judged
 from jsenet.scans.scan import Scan
-from jsenet.settings.config import Config
-from jsenet.settings.presets import DEFAULT_VOTES
+from jsenet.settings.config import DEFAULT_VOTES, Config
 from jsenet.tiles.feature_scales import require_as_trained
 from jsenet.tiles.prepare import TileSettings, prepare
 from jsenet.tiles.scene import Scene

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from jsenet import ops
-from jsenet.geometry.shape import shape_of
+from jsenet.geometry.normals import estimate_normals
 from jsenet.tiles.scene import Scene
 from jsenet.tiles.store import TILE_VOXELS
 from jsenet.utils.arrays import Fields, select
@@ -48,7 +48,7 @@ def _onto_creases(points: np.ndarray, surface: np.ndarray) -> np.ndarray:
 
     The middle of a band of points along a crease lies inside its angle, and not on it.
     """
-    shape = shape_of(surface, 1.0, _FLATNESS)
+    shape = estimate_normals(surface, 1.0, _FLATNESS)
     planar = np.flatnonzero(shape.is_planar)
     normals, supports = shape.normals.numpy()[planar], surface[planar]
     table = ops.radius_neighbors(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from jsenet.datasets import Dataset
-from jsenet.models import registry
+from jsenet.models import quick, registry
 from jsenet.settings.config import Config, Settings
 from jsenet.utils.errors import InputError, did_you_mean
 from jsenet.utils.files import PathLike
@@ -26,7 +26,11 @@ class Given(NamedTuple):
     def of(cls, preset: str | None, file: PathLike | None, settings: Mapping[str, Any]) -> Self:
         """The `settings` overrule those in the TOML `file`."""
         in_file = read_table(Path(file).expanduser()) if file else {}
-        origins = [str(file)] * bool(file) + ["settings"] * bool(settings)
+        origins = []
+        if file:
+            origins.append(str(file))
+        if settings:
+            origins.append("settings")
         return cls(preset and preset.lower(), {**in_file, **settings}, " or ".join(origins))
 
 
@@ -38,6 +42,16 @@ def _preset(model: str, name: str, data: Dataset) -> Settings:
         if its_family.preset(name, data.name) is not None:
             raise InputError(f"the preset {name} is for --model {other}")
     raise InputError(f"unknown preset '{name}'; {did_you_mean(name, family.presets)}")
+
+
+def _changes_for(data: Dataset, preset: str, config: Config) -> Settings:
+    """Where a preset differs on this data. The `config` is what it is on any other."""
+    facts = data.training_facts()
+    if preset == quick.NAME:
+        return quick.changes_for(data.name, facts, config)
+    if facts and facts.share_with_color == 0:
+        return {"use_color": False}
+    return {}
 
 
 def configure(
@@ -58,7 +72,7 @@ def configure(
     ):
         name = given.preset or data.preset
         preset = _preset(model.lower(), name, data)
-        changes = data.preset_changes(name, registry.parse_config(preset | {"model": model}))
+        changes = _changes_for(data, name, registry.parse_config(preset | {"model": model}))
         chosen = kept | preset | changes | data.settings | (inherited or {})
     config = registry.parse_config(chosen | given.settings, given.origin or data.name)
     if unused := sorted(given.settings.keys() - type(config).model_fields.keys()):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jsenet import ops
-from jsenet.geometry.shape import shape_of
+from jsenet.geometry.normals import estimate_normals
 from jsenet.io import PointFile
 from jsenet.io.clicks import SUFFIX
 from jsenet.io.lines import Line
@@ -68,7 +68,7 @@ def _shades(points: np.ndarray, spacing: float) -> np.ndarray:
     """(N,) uint8: how bright each of the `points` (N, 3) is, by the way that its surface faces."""
     size = max(2.5 * spacing, np.abs(points).max() / 2**16, 1e-6)
     grid = ops.grid_subsample(points, [len(points)], size)
-    normals = shape_of(grid.points, size).normals.numpy()
+    normals = estimate_normals(grid.points, size).normals.numpy()
     return (255 * np.square(normals) @ (0.84, 0.66, 1)).clip(0, 255).astype("u1")[grid.voxels]
 
 

@@ -98,10 +98,8 @@ class ModelRecord(Record):
         """The dataset of that name, or else the one that the model was trained on."""
         if self.dataset and str(name or self.dataset).lower() == self.dataset.lower():
             name, data_dir = self.dataset, data_dir or self.data_dir
-        data = open_dataset(name, data_dir, cache_dir)
-        self.lend_classes(data)
-        return data
+        return self.with_own_classes(open_dataset(name, data_dir, cache_dir))
 
-    def lend_classes(self, data: Dataset) -> None:
-        """Gives this model's classes and their ids to a dataset that has clicks."""
-        data.adopt_classes(self.classes, are_las_codes=self.learnt_classification)
+    def with_own_classes(self, data: Dataset) -> Dataset:
+        """The dataset, in which this model's classes stand in for any ids that it lacks."""
+        return data.with_classes_of(self.classes, are_las_codes=self.learnt_classification)

@@ -9,13 +9,20 @@ import numpy as np
 
 from jsenet import ops
 from jsenet.geometry.partial_color import with_gaps_filled
-from jsenet.geometry.reflections import cleared
+from jsenet.geometry.reflections import Array, without_points_under_floor
 from jsenet.settings.config import Config
 from jsenet.tiles.fields import declared, for_batch
 from jsenet.tiles.scene import Scene
 from jsenet.utils.arrays import Fields, concatenate
 
 INPUTS = ("points", "features", "lengths")
+
+
+def network_points(points: Array, heights: Array, config: Config) -> Array:
+    """(N, 3): grid `points` as the network is to see them, given their `heights` (N,)."""
+    if config.height == "floor":
+        return without_points_under_floor(points, heights)
+    return points
 
 
 class CropPlan(Protocol):
@@ -102,12 +109,6 @@ class Cover(ABC, Generic[P]):
         """
         batch = concatenate(self.crop(plan, rng) for plan in plans)
         return {**batch, "seed": rng.integers(2**62, size=2)}
-
-    def _seen(self, fields: Fields) -> np.ndarray:
-        """(N, 3): the `points` as the network is to see them."""
-        if self.config.height != "floor":
-            return fields["points"]
-        return cleared(fields["points"], fields["heights"])
 
     def _colors(self, fields: Fields, rng: np.random.Generator) -> np.ndarray:
         """(N, 3) in about 0..1, after augmentation."""

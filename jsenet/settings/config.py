@@ -20,6 +20,8 @@ from jsenet.utils.schema import Record
 Settings = dict[str, Any]  # some of a `Config`'s values, by name
 Share = Annotated[float, Field(ge=0, le=1)]
 
+DEFAULT_VOTES = 3  # the fewest that come within half a point of mIoU of many
+
 # An extra feature that is worked out from a LiDAR's returns: 1 if a later one follows, else 0.
 LATER_RETURN = "later_return"
 

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from jsenet import ops
+from jsenet.geometry.normals import principal_axes
 from jsenet.utils.arrays import Fields
 
 _NEIGHBORS, _LINKS = 12, 7  # for a point's shape, and for its steps to other points
@@ -31,8 +32,8 @@ def _shape(points: np.ndarray) -> _Shape:
     """For `points` (N, 3) in voxels."""
     ranks = np.arange(min(_NEIGHBORS, len(points))) + 1
     distances, neighbors = KDTree(points, balanced_tree=False).query(points, ranks, workers=-1)
-    around = points[neighbors] - points[neighbors].mean(axis=1, keepdims=True)
-    variances, axes = np.linalg.eigh(around.transpose(0, 2, 1) @ around / len(ranks))
+    with ops.on_cpu():
+        variances, axes = (values.numpy() for values in principal_axes(points, neighbors))
     return _Shape(distances, neighbors, np.sqrt(variances.clip(1e-12)), axes[:, :, 0])
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jsenet.datasets import Dataset
 from jsenet.inference.model import Model, load, load_shipped
+from jsenet.models import quick
 from jsenet.models.configuring import Given, configure
 from jsenet.runs import shipped
 from jsenet.runs.loading import read_record, reference_to
@@ -55,7 +56,7 @@ def choose_start(
         start = previous.init_from
     else:
         config = configure(data, given, earlier)
-        is_quick = (given.preset or data.preset) == "quick"
+        is_quick = (given.preset or data.preset) == quick.NAME
         return config, _shipped_for(config) if is_quick and data.starts_from_shipped else None
     source = source_of(start) if start else None
     inherited = transfer.inherited_settings(source.config) if source else {}

@@ -81,7 +81,7 @@ def train(
             chosen, start = starting.choose_start(data, given, previous, init_from)
             data.check(chosen)
             if start and not data.has_own_ids:
-                starting.record_of(start).lend_classes(data)
+                data = starting.record_of(start).with_own_classes(data)
         if not previous:
             require_unused(run.folder)
         return _train(run, previous, data, chosen, start, cluster)

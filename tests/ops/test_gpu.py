@@ -12,9 +12,9 @@ from tensorflow.python.framework import kernels
 
 from jsenet import ops
 from jsenet.models import JSENet, PS2Net
+from jsenet.models.quick import FOR_ANY_NETWORK as QUICK
 from jsenet.ops import build, dispatch, gpu, native, self_check, twin_features
 from jsenet.settings.config import Config
-from jsenet.settings.presets import QUICK
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.step import trace_step
 

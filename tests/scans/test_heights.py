@@ -10,7 +10,7 @@ from scipy.sparse import coo_array, csgraph
 
 from jsenet import ops
 from jsenet.datasets.demo import generate_room
-from jsenet.geometry.shape import components
+from jsenet.geometry.normals import components
 from jsenet.scans.height import local, rasters
 from jsenet.scans.scan import Cloud
 from jsenet.tiles.prepare import TileSettings, prepare

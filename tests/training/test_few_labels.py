@@ -35,7 +35,7 @@ def spread(scan, model=None, preset=None):
     """The scene before and after, the names after, and the true names of its grid's points."""
     data = open_dataset(scan, cache_dir=scan.parent / "cache")
     if model:
-        model.record.lend_classes(data)
+        data = model.record.with_own_classes(data)
     config = configure(data, Given.of(preset, None, {}))
     scenes = prepare_scans(data, data.scans("train", config), config)
     (after,) = few_labels.with_spread_labels(scenes, data, config, lambda: model)
@@ -80,7 +80,7 @@ def test_a_new_class_gets_an_id_of_its_own(tmp_path, name, first_free):
         open_dataset(clicked(tmp_path, ["door"], renamed="gate")),
         shipped.read_record(name),
     )
-    record.lend_classes(data)
+    data = record.with_own_classes(data)
     assert data.classes.by_id() == record.classes.by_id() | {first_free: "gate"}
 
 
@@ -123,7 +123,7 @@ def test_a_class_that_asprs_names_gets_its_code_on_a_landscape(tmp_path):
     names = ["Water", "bridge_deck", "Bridges", "High vegetation", "car", "ground"]
     scan = clicked_landscape(tmp_path, names)
     data = open_dataset(scan, cache_dir=tmp_path)
-    shipped.read_record("aerial").lend_classes(data)
+    data = shipped.read_record("aerial").with_own_classes(data)
     from_aerial = {2: "ground", 5: "vegetation", 6: "building"}
     new = {9: "Water", 17: "bridge_deck", 64: "car"}
     assert data.classes.by_id() == from_aerial | new
@@ -143,7 +143,7 @@ def test_clicks_beside_a_classification_take_no_code_that_means_something_else(t
 
 def test_water_in_a_room_is_no_class_of_asprs(tmp_path):
     data = open_dataset(clicked(tmp_path, ["door"], renamed="water"), cache_dir=tmp_path)
-    shipped.read_record("indoor").lend_classes(data)
+    data = shipped.read_record("indoor").with_own_classes(data)
     assert data.classes.by_id()[13] == "water"
 
 

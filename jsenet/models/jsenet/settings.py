@@ -2,9 +2,9 @@
 
 from typing import ClassVar
 
+from jsenet.models import quick
 from jsenet.models.jsenet.variants import VARIANTS
 from jsenet.settings.config import Config, Settings
-from jsenet.settings.presets import QUICK
 
 
 class JSENetConfig(Config):
@@ -21,22 +21,7 @@ class JSENetConfig(Config):
         return ("coarse", "refine") if VARIANTS[self.model].refinement else ("coarse",)
 
 
-PRESETS: dict[str, Settings] = {
-    "paper": {},
-    "quick": {
-        **QUICK,
-        "width": 32,
-        "residual_refinement": True,
-        "dice_loss": True,
-        "sphere_radius": 1.1,
-        "batch_spheres": 4,
-        "epochs": 135,
-        "refine_epochs": 15,
-        "windows": True,
-        "vary_scanner": True,
-        "balance": 0.5,
-    },
-}
+PRESETS: dict[str, Settings] = {"paper": {}, quick.NAME: quick.FOR_JSENET}
 PAPER_ON_SCANNET: Settings = {
     "use_height": False,
     "batch_spheres": 6,

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from pydantic import Field, PositiveFloat
 
+from jsenet.models import quick
 from jsenet.settings.config import Config, Settings
-from jsenet.settings.presets import QUICK
 
 
 class PS2NetConfig(Config):
@@ -58,13 +58,5 @@ PRESETS: dict[str, Settings] = {
         "votes": 2,
     },
     "p3": {**_P1, "crops": "p3", "block_size": 1.5, "use_color": False},
-    "quick": {
-        **QUICK,
-        "crops": "blocks",
-        "block_size": 1.5,
-        "block_points": 1024,
-        "batch_blocks": 8,
-        "scale_range": 0.1,
-        "epochs": 48,
-    },
+    quick.NAME: quick.FOR_PS2NET,
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from jsenet.geometry.cells import CELL_VOXELS
 from jsenet.sampling.augmentation import as_another_scanner, augment
-from jsenet.sampling.crops import Calibration, Cropper
+from jsenet.sampling.crops import Calibration, Cropper, network_points
 from jsenet.sampling.randomness import Purpose, generator
 from jsenet.sampling.spheres import calibration
 from jsenet.sampling.spheres.features import sphere_features
@@ -60,7 +60,9 @@ class SphereCropper(Cropper[Sphere]):
         offsets = fields["points"] - sphere.center
         distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
         fields["weight"] = falloff(distances, config.sphere_radius) + 1e-6
-        fields["points"] = self._seen(fields) - sphere.center
+        fields["points"] = (
+            network_points(fields["points"], fields["heights"], self.config) - sphere.center
+        )
         if is_varied := self.training and config.vary_scanner:
             fields = as_another_scanner(fields, config, rng)
         features = sphere_features(self._colors(fields, rng), fields["heights"], config)

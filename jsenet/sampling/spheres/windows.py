@@ -9,7 +9,8 @@ import numpy as np
 from jsenet import ops
 from jsenet.geometry.cells import CELL_VOXELS
 from jsenet.sampling.augmentation import turned
-from jsenet.sampling.crops import Cover
+from jsenet.sampling.crops import Cover, network_points
+from jsenet.sampling.randomness import Purpose, generator
 from jsenet.sampling.spheres.features import sphere_features
 from jsenet.tiles import store
 from jsenet.utils.arrays import Fields
@@ -105,6 +106,16 @@ class Windows(Cover[Window]):
         depths = np.minimum(points - window.box[0], window.box[1] - points).min(axis=1)
         weights = np.square(np.clip(0.5 + depths / (2 * self.margin), 0, 1)) + 1e-6
         mirror, angle, shift = _VIEWS[window.view]
-        centred = self._seen(fields) - np.median(points[:: len(points) // 1000 + 1], axis=0)
+        centred = network_points(fields["points"], fields["heights"], self.config) - np.median(
+            points[:: len(points) // 1000 + 1], axis=0
+        )
         placed = turned(centred, angle) * (mirror, 1, 1) + shift * self.config.grid_size
         return self._finish(fields, placed, features, weights)
+
+    def whole_scene(self) -> Fields:
+        """All of the grid as one crop, neither turned nor moved."""
+        fields = self.scenes[0].grid.read(["points", *self.field_names])
+        colors = self._colors(fields, generator(self.config.seed, Purpose.VOTING))
+        features = sphere_features(colors, fields["heights"], self.config)
+        points = network_points(fields["points"], fields["heights"], self.config)
+        return self._finish(fields, points, features, np.ones(len(points)))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from jsenet.geometry.cells import Cells
+from jsenet.geometry.normals import components, estimate_normals, neighbors_of
 from jsenet.geometry.reflections import without_reflections
-from jsenet.geometry.shape import components, neighbors_of, shape_of
 from jsenet.ops.tracing import traced_after
 from jsenet.scans.height.columns import FAR, PRECISION, Found, above, below
 
@@ -90,7 +90,7 @@ def _is_furniture(surfaces: _Surfaces, solid: tf.Tensor) -> tf.Tensor:
 
 def _floor_cells(cells: tf.Tensor, counts: tf.Tensor, size: float) -> tf.Tensor:
     """(F, 3): those of the `cells` (M, 3) that are floor, given their `counts` and `size`."""
-    shape = shape_of(cells, size)
+    shape = estimate_normals(cells, size)
     is_level = shape.is_planar & (tf.abs(shape.normals[:, 2]) > _STEEPEST)
     solid = tf.boolean_mask(cells, shape.is_solid)
     points, normals, counts = (tf.boolean_mask(v, is_level) for v in (cells, shape.normals, counts))

@@ -8,7 +8,7 @@ All lengths are in metres.
 import tensorflow as tf
 
 from jsenet.geometry.cells import Cells
-from jsenet.geometry.shape import neighbors_of
+from jsenet.geometry.normals import neighbors_of
 from jsenet.scans.height import rasters
 
 _PIXEL = 2.0

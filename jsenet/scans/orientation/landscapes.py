@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from jsenet import ops
-from jsenet.geometry.shape import shape_of
+from jsenet.geometry.normals import estimate_normals
 from jsenet.scans.height import rasters
 from jsenet.scans.orientation.rooms import AXIS_ROTATIONS, within
 
@@ -30,7 +30,7 @@ def rotation(points: tf.Tensor) -> tf.Tensor:
     """
     points = within(points, _REACH)
     cells = ops.grid_subsample(points, tf.shape(points)[:1], _CELL).points
-    shape = shape_of(cells, _CELL)
+    shape = estimate_normals(cells, _CELL)
     normals = tf.boolean_mask(tf.abs(shape.normals[:, ::-1]), shape.is_planar)
     facing = tf.reduce_sum(tf.cast(normals > 0.5, tf.float32), axis=0)  # z, y and x
     axis = tf.argmax((facing + 30) * [2, 1, 1], output_type=tf.int32)

@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from jsenet import ops
 from jsenet.geometry.cells import CELL_VOXELS, Cells, cells_of
+from jsenet.geometry.normals import Shape, estimate_normals
 from jsenet.geometry.reflections import without_reflections
-from jsenet.geometry.shape import Shape, shape_of
 from jsenet.ops.tracing import traced_after
 from jsenet.scans.height.floor import floor_under
 
@@ -150,7 +150,7 @@ def _scores(cells: Cells, shape: Shape, rotations: tf.Tensor) -> tf.Tensor:
 def directions(points: tf.Tensor) -> Directions:
     """For `points` (N, 3) float32 around the origin."""
     cells = _middle_cells(points)
-    shape = shape_of(cells.points, _CELL)
+    shape = estimate_normals(cells.points, _CELL)
     normals = tf.boolean_mask(shape.normals, shape.is_planar)
     rotations = _frame(normals) @ AXIS_ROTATIONS
     return Directions(_unless_level(rotations, normals), _scores(cells, shape, rotations))

@@ -24,15 +24,25 @@ def neighbors_of(points: tf.Tensor, radius: float, limit: int) -> tf.Tensor:
     return tf.where(table < lengths, table, tf.range(lengths[0])[:, None])
 
 
-def shape_of(points: tf.Tensor, spacing: float, roughness: float = 0.12) -> Shape:
-    """For `points` (N, 3) float32, which are one to each voxel of this size.
+def principal_axes(points: tf.Tensor, neighbors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The PCA of each point's `neighbors` (N, L) among the `points` (N, 3) float32.
+
+    Returns:
+        (N, 3) rising variances, and (N, 3, 3) their axes as columns. The first is the normal.
+    """
+    around = tf.gather(points, neighbors)
+    around -= tf.reduce_mean(around, axis=1, keepdims=True)
+    count = tf.cast(tf.shape(neighbors)[1], tf.float32)
+    return tf.linalg.eigh(tf.matmul(around, around, transpose_a=True) / count)
+
+
+def estimate_normals(points: tf.Tensor, spacing: float, roughness: float = 0.12) -> Shape:
+    """The normals of `points` (N, 3) float32, which are one to each voxel of this size.
 
     A plane's points may deviate from it by `roughness` spacings.
     """
     table = neighbors_of(points, _REACH * spacing, _NEIGHBORS)
-    around = tf.gather(points, table)
-    around -= tf.reduce_mean(around, axis=1, keepdims=True)
-    variances, axes = tf.linalg.eigh(tf.matmul(around, around, transpose_a=True) / _NEIGHBORS)
+    variances, axes = principal_axes(points, table)
     is_solid = table[:, _LEAST_NEIGHBORS] != table[:, 0]
     is_thin = variances[:, 0] < (roughness * spacing) ** 2
     is_wide = variances[:, 1] > (0.3 * spacing) ** 2
