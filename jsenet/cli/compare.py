@@ -43,9 +43,12 @@ def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
         titles.append(["pooled", "", "", ""])
 
     figures = [{title: summary.get(key) for key, title in MEANS.items()} for summary in summaries]
-    for row, summary in zip(figures, summaries, strict=True) if values.classes else ():
-        for key, title in ("iou", "IoU"), ("mf", "MF"):
-            row |= {f"{name} {title}": scores[key] for name, scores in summary["classes"].items()}
+    if values.classes:
+        for row, summary in zip(figures, summaries, strict=True):
+            for key, title in ("iou", "IoU"), ("mf", "MF"):
+                row |= {
+                    f"{name} {title}": scores[key] for name, scores in summary["classes"].items()
+                }
     every = dict.fromkeys(name for row in figures for name in row)
     columns = [name for name in every if any(row.get(name) is not None for row in figures)]
     rows = [

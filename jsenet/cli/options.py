@@ -115,6 +115,8 @@ def settings(values: flags.FlagValues, *shorthands: str) -> dict[str, Any]:
     from jsenet.models.registry import setting_names
 
     changes = given(values, "model", *shorthands) | parse_assignments(values.set)
-    for name in changes.keys() - (known := setting_names()):
-        raise InputError(f"--set: unknown key '{name}'; {did_you_mean(name, sorted(known))}")
+    known = setting_names()
+    for name in changes:
+        if name not in known:
+            raise InputError(f"--set: unknown key '{name}'; {did_you_mean(name, sorted(known))}")
     return changes | given(values, "preset", "config")

@@ -10,7 +10,7 @@ from jsenet import ops
 from jsenet.datasets import Dataset
 from jsenet.datasets.base import require_split
 from jsenet.datasets.scenes import prepare_scans
-from jsenet.evaluation.result_folders import Test, claim_given, claim_in_run
+from jsenet.evaluation.result_folders import Test, reserve_given, reserve_in_run
 from jsenet.evaluation.shards import join_shards
 from jsenet.evaluation.tester import Tester, match_classes
 from jsenet.inference.model import Model, as_model
@@ -86,7 +86,7 @@ def evaluate(
         "scoring": scoring,
     }
     run = Run(model.folder) if Run(model.folder).exists() and model.is_as_stored() else None
-    kept = _claim_folder(test, model, run, data, files.optional_path(output))
+    kept = _reserve_folder(test, model, run, data, files.optional_path(output))
     if share.total > 1 and not kept:
         raise InputError(f"{model.folder}: shards of this test need --output")
 
@@ -144,11 +144,11 @@ def _find_split(data: Dataset, wanted: str | None, config: Config) -> tuple[str,
     raise InputError(f"{data.data_dir or data.name}: it has no {names} scenes; try another --split")
 
 
-def _claim_folder(
+def _reserve_folder(
     test: Test, model: Model, run: Run | None, data: Dataset, output: Path | None
 ) -> Path | None:
     if output:
-        return claim_given(output, test, reference_to(model.folder))
+        return reserve_given(output, test, reference_to(model.folder))
     if not run:
         return None
     is_default = data.name == model.record.dataset and all(
@@ -160,7 +160,7 @@ def _claim_folder(
             "scoring": ALL_POINTS,
         }.items()
     )
-    return claim_in_run(run.folder, test, model.record.dataset in (None, data.name), is_default)
+    return reserve_in_run(run.folder, test, model.record.dataset in (None, data.name), is_default)
 
 
 def _count(

@@ -33,7 +33,7 @@ def _claimed(folder: Path, test: Test) -> Path:
     return folder
 
 
-def claim_given(folder: Path, test: Test, model: str) -> Path:
+def reserve_given(folder: Path, test: Test, model: str) -> Path:
     """A folder that the user names: an empty one, or one that this test of this model has had."""
     test = {**test, "run": files.fingerprint(model)}
     is_used = folder.exists() and any(not p.name.startswith(".") for p in folder.iterdir())
@@ -42,7 +42,7 @@ def claim_given(folder: Path, test: Test, model: str) -> Path:
     return _claimed(folder, test)
 
 
-def claim_in_run(run_folder: Path, test: Test, on_own_data: bool, is_default: bool) -> Path:
+def reserve_in_run(run_folder: Path, test: Test, on_own_data: bool, is_default: bool) -> Path:
     """`test/` for the default test, which moves another out of it, or else a folder of its own.
 
     Until there is a default test, the first on the run's own data has `test/`.

@@ -68,9 +68,10 @@ def _read_scan(file: Any, number: int) -> dict[str, np.ndarray]:
     count = header.point_count
     fields = {name: np.zeros(count) for name, node in nodes.items() if isinstance(node, numeric)}
     buffers = libe57.VectorSourceDestBuffer()
-    for name, values in fields.items() if count else ():
-        buffers.append(libe57.SourceDestBuffer(file.image_file, name, values, count, True, True))
     if count:
+        for name, values in fields.items():
+            buffer = libe57.SourceDestBuffer(file.image_file, name, values, count, True, True)
+            buffers.append(buffer)
         reader = header.points.reader(buffers)
         found = reader.read()
         reader.close()

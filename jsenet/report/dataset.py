@@ -31,7 +31,8 @@ def label_notes(data: Dataset, splits: Iterable[str]) -> list[str]:
         clicks = [f"{name} {count}" for name, count in sorted(data.click_counts(split).items())]
         if counts and (any(data.label_fields(split)) or not clicks):
             notes.append(f"Labels of the files in {split}: {', '.join(counts)}.")
-        notes += [f"Clicks in {split}: {', '.join(clicks)}."] * bool(clicks)
+        if clicks:
+            notes.append(f"Clicks in {split}: {', '.join(clicks)}.")
         notes += data.reading_notes(split)
     names = dict(zip(data.classes.ids, data.classes.names, strict=True))
     for ids in data.merged_ids():

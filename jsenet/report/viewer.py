@@ -49,8 +49,10 @@ def _label_fields(file: PointFile) -> dict[str, list[str]]:
     """For each kind of class id that the page shows, the fields to look in."""
     predicted, true = ["label"], ["truth", "input_label", "class", "input_scalar_label"]
     # In a file that names its classes, these are ours, whatever another program has left of them.
-    (predicted if file.metadata.classes else true).append("scalar_label")
-    predicted += ["classification"] * bool(file.metadata.classes)
+    if file.metadata.classes:
+        predicted += ["scalar_label", "classification"]
+    else:
+        true.append("scalar_label")
     return {"label": predicted, "truth": true, "edge_label": ["edge_label", "scalar_edge_label"]}
 
 

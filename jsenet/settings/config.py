@@ -136,8 +136,12 @@ class Config(Record):
     @property
     def crop_feature_names(self) -> list[str]:
         """The features that the way to crop makes."""
-        height = "asinh height" if self.height == "ground" else "height"
-        return ["one", *["red", "green", "blue"] * self.use_color, *[height] * self.use_height]
+        names = ["one"]
+        if self.use_color:
+            names += ["red", "green", "blue"]
+        if self.use_height:
+            names.append("asinh height" if self.height == "ground" else "height")
+        return names
 
     @property
     def feature_names(self) -> list[str]:

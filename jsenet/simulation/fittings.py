@@ -115,6 +115,6 @@ def picture(s: Scenery, x: Span, z: Span) -> None:
 def duct(s: Scenery, x: Span, z: float) -> None:
     """Or a pipe, a cable tray or a strip light, which run along a wall."""
     made_of = s.material("clutter", "white", "white", "paint", "metal")
-    gap, height = s.between(0, 0.2) * s.chance(0.5), s.between(0.05, 0.18)
+    gap, height = s.sometimes(s.between(0, 0.2), 0.5), s.between(0.05, 0.18)
     y = gap, gap + s.between(0.06, 0.3)
     s.cushion(made_of, (x[0], x[1]), y, (z - height, z), s.between(0.05, 0.3))

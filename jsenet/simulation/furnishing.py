@@ -72,7 +72,7 @@ def _armchairs(room: Room) -> None:
 def _side_table(room: Room) -> None:
     s = room.s
     width, depth = s.between(0.4, 1.0), s.between(0.4, 0.65)
-    for _ in room.places(width, depth, (0, 0.9), _gap(room, depth, 0.3) * s.chance(0.4)):
+    for _ in room.places(width, depth, (0, 0.9), s.sometimes(_gap(room, depth, 0.3), 0.4)):
         furniture.table(s, width, depth, s.between(0.4, 0.8), s.between(0, 6))
 
 
@@ -80,7 +80,8 @@ def _sofa(room: Room) -> None:
     s = room.s
     width, depth, has_table = s.between(1.3, 2.6), s.between(0.75, 1.0), s.chance(0.5)
     gap = _gap(room, 2, 0.5) if s.chance(0.4) else 0.05
-    for _ in room.places(width, depth + 0.95 * has_table, (0, 1.05), gap):
+    whole_depth = depth + 0.95 if has_table else depth
+    for _ in room.places(width, whole_depth, (0, 1.05), gap):
         furniture.sofa(s, width, depth)
         if has_table:
             with s.at(y=depth + 0.35):
@@ -92,7 +93,7 @@ def _sofa(room: Room) -> None:
 def _bookcase(room: Room) -> None:
     s = room.s
     width, depth = s.between(0.5, 2.2), s.between(0.27, 0.48)
-    low = s.between(1.1, 1.4) * s.chance(0.3)
+    low = s.sometimes(s.between(1.1, 1.4), 0.3)
     high = min(
         s.between(1.7, 2.3) if low or s.chance(0.6) else s.between(0.7, 1.4), room.size[2] - 0.2
     )

@@ -34,11 +34,13 @@ def _upright_chair(s: Scenery) -> None:
         s.cushion(
             cover, x, around(0.8 * padding), (s.between(-0.03, 0.18), top), s.between(0.25, 0.7)
         )
-        for post in (0,) if swivels else (x[0] + 0.02, x[1] - 0.02):
+        posts = [0] if swivels else [x[0] + 0.02, x[1] - 0.02]
+        for post in posts:
             s.box(frame, around(0.04, post), (-0.03, 0), (-0.05, 0.7 * top))
-    for side in x if s.chance(0.55) else ():
-        s.box(frame, around(0.055, side), (y[0], 0.7 * y[1]), (seat + 0.18, seat + 0.21))
-        s.box(frame, around(0.03, side), around(0.04, 0.1), (seat - 0.05, seat + 0.18))
+    if s.chance(0.55):
+        for side in x:
+            s.box(frame, around(0.055, side), (y[0], 0.7 * y[1]), (seat + 0.18, seat + 0.21))
+            s.box(frame, around(0.03, side), around(0.04, 0.1), (seat - 0.05, seat + 0.18))
 
 
 def chair(s: Scenery, style: int, armchair_width: float = 0) -> None:
@@ -64,7 +66,7 @@ def _upholstered(s: Scenery, name: str, width: float, depth: float) -> None:
     seat, back, arm = (
         s.between(0.38, 0.48),
         s.between(0.66, 0.98),
-        s.between(0.05, min(0.25, width / 5)) * s.chance(0.8),
+        s.sometimes(s.between(0.05, min(0.25, width / 5)), 0.8),
     )
     x, clearance = around(width), s.between(0.02, 0.22)
     _legs(s, cover, x, (0, depth - 0.05), clearance, 0.06)
@@ -72,15 +74,15 @@ def _upholstered(s: Scenery, name: str, width: float, depth: float) -> None:
     s.cushion(cover, x, (0, 0.2), (clearance, back - 0.08), roundness)
     arm_top, has_rails = s.between(seat + 0.12, back - 0.05), s.chance(0.2)
     rail = s.material(name, "wood", "dark wood", "metal")
-    for side in ((x[0], x[0] + arm), (x[1] - arm, x[1])) if arm else ():
-        if has_rails:
-            s.box(rail, side, (0, depth), (arm_top - 0.04, arm_top))
-            _legs(s, rail, side, (0, depth), arm_top, 0.04)
-        else:
-            s.cushion(cover, side, (0, depth), (clearance, arm_top), roundness)
-    for span in itertools.pairwise(
-        np.linspace(x[0] + arm, x[1] - arm, max(1, round(width / 0.75) * s.chance(0.6)) + 1)
-    ):
+    if arm:
+        for side in ((x[0], x[0] + arm), (x[1] - arm, x[1])):
+            if has_rails:
+                s.box(rail, side, (0, depth), (arm_top - 0.04, arm_top))
+                _legs(s, rail, side, (0, depth), arm_top, 0.04)
+            else:
+                s.cushion(cover, side, (0, depth), (clearance, arm_top), roundness)
+    cushions = max(1, round(width / 0.75)) if s.chance(0.6) else 1
+    for span in itertools.pairwise(np.linspace(x[0] + arm, x[1] - arm, cushions + 1)):
         s.cushion(cover, span, (0.2, depth), (seat - 0.16, seat), roundness)
         with s.at(y=0.3, z=seat - 0.03, lean=0.22):
             s.cushion(cover, span, around(0.2), (0, back - seat + 0.03), roundness + 0.1)
@@ -143,13 +145,14 @@ def _books(s: Scenery, x: Span, depth: float, z: Span, fullness: float) -> None:
 def bookcase(s: Scenery, width: float, depth: float, low: float, high: float) -> None:
     """Shelves with what is in them, or a filing cabinet."""
     boards, x, y = s.material("bookcase", *_BOARDS), around(width), (0, depth)
-    closed = high if s.chance(0.2) else s.between(low, low + 0.8) * s.chance(0.2)
+    closed = high if s.chance(0.2) else s.sometimes(s.between(low, low + 0.8), 0.2)
     if closed > low:
         s.box(boards, x, y, (low, min(closed, high)))
     if s.chance(0.7):
         s.box(boards, x, (0, 0.02), (low, high))
-    for side in np.linspace(*x, round(width / 0.85) + 1) if not low or s.chance(0.5) else ():
-        s.box(boards, around(0.025, side), y, (low, high))
+    if not low or s.chance(0.5):
+        for side in np.linspace(*x, round(width / 0.85) + 1):
+            s.box(boards, around(0.025, side), y, (low, high))
     count, fullness = max(1, round((high - low) / s.between(0.3, 0.42))), s.between(0.15, 1)
     for shelf, above in itertools.pairwise(np.linspace(low + 0.04, high, count + 1)):
         s.box(boards, x, y, (shelf - 0.025, shelf))

@@ -18,10 +18,10 @@ _FOUNDATION = -4.0
 def _wing(s: Scenery, made_of: Material, length: float, width: float, height: float) -> None:
     x, y = around(length), around(width)
     s.box(made_of, x, y, (height - 0.2 if height < 3.2 and s.chance(0.2) else _FOUNDATION, height))
-    eaves, top = s.between(0, 1.6) * s.chance(0.7), height
+    eaves, top = s.sometimes(s.between(0, 1.6), 0.7), height
     if width < 22 and s.chance(0.55):
         top += min(6, width / 2 * s.between(0.15, 1.1))
-        hip = min(1, width / length) * s.chance(0.35)
+        hip = s.sometimes(min(1, width / length), 0.35)
         s.roof(made_of, around(length + eaves), around(width + eaves), (height, top), hip)
     elif s.chance(0.4):
         with s.at(z=height, lean=min(s.between(0, 0.25), 1.5 / width)):
@@ -32,14 +32,16 @@ def _wing(s: Scenery, made_of: Material, length: float, width: float, height: fl
             s.box(made_of, around(0.3, end), y, parapet)
             s.box(made_of, x, around(0.3, side), parapet)
     # Chimneys, dormers and machines.
-    for _ in range(s.rng.poisson(s.between(0, 0.06) * length * width * (width > 4))):
+    usual_count = s.between(0, 0.06) * length * width
+    for _ in range(s.rng.poisson(usual_count if width > 4 else 0)):
         size = min(s.between(0.5, 3), width / 3)
         at = s.between(-0.4, 0.4) * length, s.between(-0.35, 0.35) * width
         rise = max(height + 0.3, top - 1) + s.between(0, 2)
         s.box(made_of, around(size, at[0]), around(size * s.between(0.6, 1.4), at[1]), (0, rise))
     balconies = around(length * s.between(0.3, 1)), (y[1], y[1] + s.between(0.6, 1.8))
-    for level in np.arange(2.8, height - 1, 2.8) if s.chance(0.4) else ():
-        s.box(made_of, *balconies, (level, level + s.between(0.15, 1)))
+    if s.chance(0.4):
+        for level in np.arange(2.8, height - 1, 2.8):
+            s.box(made_of, *balconies, (level, level + s.between(0.15, 1)))
 
 
 def _house(s: Scenery, length: float, width: float) -> None:
@@ -47,7 +49,7 @@ def _house(s: Scenery, length: float, width: float) -> None:
     tallest = 25 if s.chance(0.3) else 9
     height = s.between(2, 3.2 if width < 4.5 else min(tallest, 2 * width))
     _wing(s, made_of, length, width, height)
-    for _ in range(s.rng.poisson(1.0 * (width > 4.5))):
+    for _ in range(s.rng.poisson(1 if width > 4.5 else 0)):
         x, y = s.between(-0.5, 0.5) * length, s.rng.choice([-0.5, 0.5]) * width
         with s.at(x, y, turn=np.pi / 2 * s.rng.integers(2)):
             side = max(2.5, width * s.between(0.3, 0.8))

@@ -27,9 +27,10 @@ class Room:
 
     def __init__(self, s: Scenery, size: np.ndarray, thickness: float, is_home: bool) -> None:
         self.s, self.size, self.thickness, self.is_home = s, size, thickness, is_home
-        self.paint = s.material(
-            "wall", *["paint"] * 9, "white", "bold paint", *["bold paint", "card"] * 2 * is_home
-        )
+        finishes = [*9 * ["paint"], "white", "bold paint"]
+        if is_home:
+            finishes += 2 * ["bold paint", "card"]
+        self.paint = s.material("wall", *finishes)
         self.openings: list[Place] = []
         self._taken: list[np.ndarray] = []  # each (2, 3)
 
@@ -91,7 +92,7 @@ class Room:
     def add_door(self, side: int) -> Place | None:
         s = self.s
         width, height = s.between(0.75, 1.05), s.between(1.98, 2.2)
-        width += s.between(0.25, 0.9) * s.chance(0.1 if self.is_home else 0.3)
+        width += s.sometimes(s.between(0.25, 0.9), 0.1 if self.is_home else 0.3)
         if place := self.find(width + 0.1, 0.75, (0, height), 0, side):
             place = place._replace(x=around(width, middle_of(place.x)))
             self.openings.append(place)
@@ -110,8 +111,11 @@ class Room:
                 self.openings.append(place._replace(x=x, z=z))
                 with self.wall(side):
                     fittings.window(s, x, z, self.thickness, self.paint)
-                    for edge in x if self.is_home and s.chance(0.2) else ():
-                        fittings.curtain(s, around(s.between(0.3, 0.7), edge), (0.1, z[1] + 0.1))
+                    if self.is_home and s.chance(0.2):
+                        for edge in x:
+                            fittings.curtain(
+                                s, around(s.between(0.3, 0.7), edge), (0.1, z[1] + 0.1)
+                            )
 
     def add_glazing(self, side: int) -> None:
         """Windows along a whole wall, from near the floor."""
@@ -129,9 +133,12 @@ class Room:
             self._add_column()
         if s.chance(0.4 if self.is_home else 0.1):
             self._add_inner_wall()
-        for _ in range(s.rng.poisson(0.1 if self.is_home else 0.8) * (top > 2.5)):
+        beams = s.rng.poisson(0.1 if self.is_home else 0.8)
+        if top <= 2.5:
+            beams = 0
+        for _ in range(beams):
             side, underside = int(s.rng.integers(4)), max(2.15, top - s.between(0.2, 0.8))
-            gap = s.between(0, self.length(side + 1) - 0.7) * s.chance(0.3)
+            gap = s.sometimes(s.between(0, self.length(side + 1) - 0.7), 0.3)
             with self.wall(side):
                 y = gap, gap + s.between(0.15, 0.7)
                 s.box(self.paint.named("beam"), (0, self.length(side)), y, (underside, top))
@@ -147,7 +154,8 @@ class Room:
         is_free = self.size[:2].min() > 5.5 and s.chance(0.7)
         width = s.between(0.2, 0.8)
         depth = width if is_free else s.between(0.07, 0.45)
-        for _ in self.places(width, depth, z, s.between(1.5, 3) * is_free):
+        gap = s.between(1.5, 3)
+        for _ in self.places(width, depth, z, gap if is_free else 0):
             solid = s.cylinder if is_free and s.chance(0.4) else s.box
             solid(made_of, around(width), (0, depth), z)
 
@@ -221,7 +229,9 @@ class Room:
             if self.is_home
             else (s.between(0.6, 2.2), s.between(0.15, 0.6))
         )
-        drop = s.between(0.15, 0.5) * s.chance(0.4) * (top > 2.6)
+        drop = s.sometimes(s.between(0.15, 0.5), 0.4)
+        if top <= 2.6:
+            drop = 0
         counts = np.maximum(self.size[:2] // s.between(2.2, 4), 1).astype(int)
         for x, y in (np.array(list(np.ndindex(*counts))) + 0.5) / counts * self.size[:2]:
             s.lamp(x, y, top - drop - 0.6)

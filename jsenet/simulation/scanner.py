@@ -70,7 +70,9 @@ def scan(building: Building, spaces: list[Space], by_hand: bool) -> Scanned:
     points = blurred(points, points, s.between(0.02, 0.1 if by_hand else 0.06), rng)
     points += smooth_noise(points, 0.08, 3, rng) * s.between(0, 0.008 if by_hand else 0.002)
     points += smooth_noise(points, 1.0, 3, rng) * s.between(0, 0.05 if by_hand else 0.01)
-    points += smooth_noise(points, 2.5, 3, rng) * s.between(0, 0.08) * by_hand  # drift
+    drift = smooth_noise(points, 2.5, 3, rng) * s.between(0, 0.08)
+    if by_hand:
+        points += drift
     points += rng.normal(0, s.between(0.0005, 0.003), points.shape)
     is_seen &= rng.random(len(points)) < s.between(0.25, 1.5)  # People thin their scans.
     return Scanned(points[is_seen], colors[is_seen], labels[solids[is_seen]])

@@ -47,6 +47,10 @@ class Scenery:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
+    def sometimes(self, value: float, probability: float) -> float:
+        """The value with this probability, and otherwise 0."""
+        return value if self.chance(probability) else 0
+
     def material(self, name: str, *finishes: str) -> Material:
         return material(self.rng, name, *finishes)
 

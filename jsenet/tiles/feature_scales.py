@@ -80,6 +80,8 @@ def require_alike(scenes: Sequence[Scene], names: Sequence[str]) -> None:
     for name in names:
         known = [(scene, scales[name]) for scene, scales in every if name in scales]
         filled = sorted((pair for pair in known if pair[1].size), key=lambda pair: pair[1].size)
-        for scene, found in known if filled else ():
-            middle, expected = filled[len(filled) // 2]
+        if not filled:
+            continue
+        middle, expected = filled[len(filled) // 2]
+        for scene, found in known:
             _compare(scene, name, found, expected, middle.title)

@@ -59,7 +59,9 @@ class TileWriter:
             self.flush()
 
     def flush(self) -> None:
-        for name, values in concatenate(self._waiting).items() if self._waiting else ():
+        if not self._waiting:
+            return
+        for name, values in concatenate(self._waiting).items():
             if name not in self.file:
                 row = values.shape[1:]
                 shapes = {"shape": (0, *row), "maxshape": (None, *row), "chunks": (4096, *row)}
@@ -120,12 +122,20 @@ class Tiles:
 
     def read(self, names: Sequence[str], tiles: np.ndarray | None = None) -> Fields:
         """Fields of the tiles with these rising indices, or of all. `index` is the row here."""
-        runs = [(0, len(self) if tiles is None else 0)]
-        for tile in () if tiles is None else tiles:
-            begin, end = self.starts[tile : tile + 2].tolist()
-            runs.append((runs.pop()[0] if runs[-1][1] == begin else begin, end))
+        runs = [(0, len(self))] if tiles is None else self._runs_of(tiles)
         index = np.concatenate([np.arange(*run) for run in runs])
         return {"index": index, **self._read_runs(names, runs)}
+
+    def _runs_of(self, tiles: np.ndarray) -> list[tuple[int, int]]:
+        """The ranges of the tiles' rows. Those that adjoin are one, and the first may be empty."""
+        runs = [(0, 0)]
+        for tile in tiles:
+            begin, end = self.starts[tile : tile + 2].tolist()
+            if runs[-1][1] == begin:
+                runs[-1] = (runs[-1][0], end)
+            else:
+                runs.append((begin, end))
+        return runs
 
     def _read_runs(self, names: Iterable[str], runs: Sequence[tuple[int, int]]) -> Fields:
         with self.path.open("rb", buffering=0) as file:

@@ -18,6 +18,15 @@ def _differs(run: Run, differences: list[str]) -> InputError:
     return InputError(f"{run.folder}: its {listed}. Other settings need another --run_dir")
 
 
+def _lengths_that_may_grow(config: Config, is_in_first_stage: bool) -> set[str]:
+    if config.max_minutes:
+        return {"max_minutes"}
+    names = {"refine_steps" if config.refine_steps else "refine_epochs"}
+    if is_in_first_stage:
+        names.add("steps" if config.steps else "epochs")
+    return names
+
+
 def continued(
     run: Run, record: ModelRecord, data: Dataset, given: Given, init_from: PathLike | None
 ) -> Config:
@@ -43,9 +52,7 @@ def continued(
     )
 
     in_first = step <= old.stages[0].end
-    growing = {"refine_steps" if old.refine_steps else "refine_epochs"}
-    growing |= {"steps" if old.steps else "epochs"} if in_first else set()
-    growing = {"max_minutes"} if old.max_minutes else growing
+    growing = _lengths_that_may_grow(old, in_first)
     differences = [
         f"{key} is {getattr(old, key)}, not {value}"
         for key, value in config.model_dump(exclude=_FREE).items()

@@ -1,7 +1,7 @@
 import pytest
 
 from jsenet import InputError
-from jsenet.evaluation.result_folders import claim_given, claim_in_run
+from jsenet.evaluation.result_folders import reserve_given, reserve_in_run
 from jsenet.utils import files
 
 TEST = {"dataset": "/a/b", "split": "val", "scenes": ["c"], "step": 9, "votes": 3, "edge_radius": 1}
@@ -9,7 +9,7 @@ TEST = {"dataset": "/a/b", "split": "val", "scenes": ["c"], "step": 9, "votes": 
 
 def test_the_default_test_has_the_main_folder_and_no_test_loses_its_own(tmp_path):
     def do(on_own_data=True, is_default=False, **changes):
-        folder = claim_in_run(tmp_path, TEST | changes, on_own_data, is_default)
+        folder = reserve_in_run(tmp_path, TEST | changes, on_own_data, is_default)
         files.write_json(folder / "metrics.json", TEST | changes)
         return folder.name
 
@@ -25,11 +25,11 @@ def test_the_default_test_has_the_main_folder_and_no_test_loses_its_own(tmp_path
 
 def test_a_given_folder_is_new_or_the_same_tests(tmp_path):
     for _ in range(2):
-        (claim_given(tmp_path / "a", TEST, "indoor") / "metrics.json").write_text("{}")
+        (reserve_given(tmp_path / "a", TEST, "indoor") / "metrics.json").write_text("{}")
     for folder, test, run in [
         (tmp_path / "a", TEST | {"votes": 1}, "indoor"),
         (tmp_path / "a", TEST, "aerial"),
         (tmp_path, TEST, "indoor"),
     ]:
         with pytest.raises(InputError, match="holds other files"):
-            claim_given(folder, test, run)
+            reserve_given(folder, test, run)

@@ -37,8 +37,11 @@ def _ids(file: PointFile, records: np.ndarray, field: str) -> np.ndarray | None:
 def _is_blank(labels: Labels, class_ids: Container[int]) -> bool:
     """Every LAS file has a classification, whether or not anyone filled it."""
     used = np.unique(labels.ids[labels.ids >= 0]).tolist()
-    blanks = [[_NEVER_CLASSIFIED], *[[_UNCLASSIFIED]] * (_UNCLASSIFIED not in class_ids)]
-    return plain_name(labels.field) == "classification" and used in blanks
+    if plain_name(labels.field) != "classification":
+        return False
+    if used == [_UNCLASSIFIED]:
+        return _UNCLASSIFIED not in class_ids
+    return used == [_NEVER_CLASSIFIED]
 
 
 def find_labels(

@@ -105,8 +105,8 @@ def read(header: laspy.LasHeader) -> tuple[CRS | None, Units | None]:
 
 def write_wkt(header: laspy.LasHeader, crs: CRS | None) -> None:
     """Makes WKT the header's one statement of its system, as formats 6 to 10 require."""
-    for vlr in header.vlrs.get_by_id("LASF_Projection") if crs else ():
-        header.vlrs.remove(vlr)
     if crs:
+        for vlr in header.vlrs.get_by_id("LASF_Projection"):
+            header.vlrs.remove(vlr)
         header.vlrs.append(WktCoordinateSystemVlr(systems.wkt(crs)))
     header.global_encoding.wkt = True

@@ -112,6 +112,8 @@ def write(path: Path, contents: Contents) -> None:
             names_a_file = line.lower().startswith(b"comment texturefile")
             stream.write((unquoted(line) if names_a_file else line) + b"\n")
         for each in elements:
-            chunks = (element(storable(records)) for records in contents.chunks)
-            for part in chunks if each is placeholder else [each]:
-                stream.write(body(part))
+            if each is placeholder:
+                for records in contents.chunks:
+                    stream.write(body(element(storable(records))))
+            else:
+                stream.write(body(each))

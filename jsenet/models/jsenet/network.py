@@ -154,7 +154,8 @@ class JSENet(Network):
         )
         parts, frozen = VARIANTS[self.variant], self.stage == "refine"
         terms = {}
-        for name in ("s0", "s1") if frozen else ("deep", "coarse", "s0", "s1"):
+        trained = ("s0", "s1") if frozen else ("deep", "coarse", "s0", "s1")
+        for name in trained:
             if (logits := outputs.get(f"region_{name}")) is not None:
                 terms[f"region_{name}"] = self.num_classes * truth.seg(logits)
             if (logits := outputs.get(f"edge_{name}")) is not None:

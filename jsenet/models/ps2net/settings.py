@@ -25,8 +25,12 @@ class PS2NetConfig(Config):
 
     @property
     def crop_feature_names(self) -> list[str]:
-        in_room = ["x / room", "y / room", "z / room"] if self.crops == "p1" else []
-        return [*["red", "green", "blue"] * self.use_color, *in_room]
+        names = []
+        if self.use_color:
+            names += ["red", "green", "blue"]
+        if self.crops == "p1":
+            names += ["x / room", "y / room", "z / room"]
+        return names
 
 
 _P1: Settings = {

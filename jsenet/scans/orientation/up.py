@@ -78,4 +78,8 @@ def describe(up: np.ndarray) -> str:
     """A direction (3,), as in "-z up" or "y up, tilted by 12 degrees"."""
     axis = np.abs(up).argmax()
     tilt = round(math.degrees(math.acos(min(abs(up[axis]), 1))))
-    return f"{'-' * int(up[axis] < 0)}{'xyz'[axis]} up" + f", tilted by {tilt} degrees" * (tilt > 1)
+    sign = "-" if up[axis] < 0 else ""
+    text = f"{sign}{'xyz'[axis]} up"
+    if tilt > 1:
+        text += f", tilted by {tilt} degrees"
+    return text
