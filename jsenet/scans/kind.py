@@ -12,7 +12,6 @@ from jsenet.scans.orientation import rooms, up
 # Metres between points. Airborne scans are sparser than the first, and rooms rarely as the second.
 _FINEST_AIRBORNE, _SPARSE = 0.025, 0.1
 _MEASURED_POINTS = 200_000
-_SMALL = LANDSCAPE / 2  # metres. Not even a cutting from an airborne scan is smaller.
 
 
 @ops.on_cpu()
@@ -22,12 +21,13 @@ def is_landscape(source: FileSource) -> bool:
     file, points = source.file, source.in_metres(source.first_points[:_MEASURED_POINTS])
     if not len(points):
         return False
-    is_all_read = file.count <= _MEASURED_POINTS and not file.is_mesh
-    if is_all_read and np.ptp(points, axis=0).max() < _SMALL:
-        return False
     if not file.is_mesh:
+        may_be_airborne = source.has_returns or up.is_on_a_map(points[0])
+        is_small = file.count <= _MEASURED_POINTS and np.ptp(points, axis=0).max() < LANDSCAPE
+        if is_small and not may_be_airborne:
+            return False
         spacing = Density.of(points).spacing
-        if spacing > _SPARSE and (source.has_returns or up.is_on_a_map(points[0])):
+        if spacing > _SPARSE and may_be_airborne:
             return True
         if spacing < _FINEST_AIRBORNE:
             return False

@@ -65,9 +65,10 @@ def test_indoor_classes_are_refused_a_classification_without_users_codes(refused
         (ROOM.points * 100, False),
         (np.concatenate([ROOM.points[::2] + np.array([7 * i, 0, 0]) for i in range(5)]), False),
         (meadow(), True),
+        (meadow(1000) / (5, 5, 1), True),
         (meadow() - meadow().min(axis=0), True),
     ],
-    ids=["room", "centimetres", "building", "map", "local"],
+    ids=["room", "centimetres", "building", "map", "cutting", "local"],
 )
 def test_rooms_are_told_from_landscapes(points, expected):
     assert is_landscape(FileSource(file_of_arrays(points, None, None))) == expected
