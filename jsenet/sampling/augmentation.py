@@ -95,3 +95,17 @@ def as_another_scanner(fields: Fields, config: Config, rng: np.random.Generator)
     fields["points"] = fields["points"] * (1, 1, stretch)
     fields["heights"] = fields["heights"] * stretch + rng.normal(0, _HEIGHT_ERROR)
     return fields
+
+
+def distorted(crop: Fields, config: Config, rng: np.random.Generator) -> Fields:
+    """A finished crop, bent and in other colours, by so much that its labels may no longer hold."""
+    points, features, voxel = crop["points"], crop["features"].copy(), config.grid_size
+    if config.use_color:
+        first = config.feature_names.index("red")
+        colors = features[:, first : first + 3]
+        if colors.any():
+            mixture = np.eye(3) * rng.lognormal(0, 0.2) + rng.normal(0, 0.05, (3, 3))
+            pattern = smooth_noise(points, rng.uniform(0.75, 7.5) * voxel, 1, rng)
+            colors[:] = (colors @ mixture * np.exp(rng.uniform(0, 0.25) * pattern)).clip(0.01, 1)
+    bends = smooth_noise(points, rng.uniform(2, 8) * voxel, 3, rng) * rng.uniform(0, 0.6) * voxel
+    return crop | {"points": (points + bends).astype(np.float32), "features": features}

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from jsenet.sampling.augmentation import distorted
 from jsenet.sampling.crops import Calibration, Cropper, CropPlan, Sampler
 from jsenet.scans.classes import UNLABELLED
 from jsenet.tiles.fields import FIELDS
@@ -12,6 +13,7 @@ from jsenet.tiles.scene import Scene
 from jsenet.utils.arrays import Fields
 
 _PREFIX = "rehearsed_"  # of the second sampler's state
+_DISTORTED = 0.6  # the share of the rehearsed crops
 
 
 class MixedPlan(NamedTuple):
@@ -59,7 +61,8 @@ class MixedCropper(Cropper[MixedPlan]):
         self._given = own
         plain = own.config.updated({"vary_scanner": False})
         self._own = type(own)(own.scenes, plain, own.most_points, own.training)
-        self._rehearsed = type(own)(rehearsed, own.config, own.most_points, own.training)
+        balanced = own.config.updated({"balance": 1})
+        self._rehearsed = type(own)(rehearsed, balanced, own.most_points, own.training)
 
     def copy(self, most_points: int | None, training: bool = True) -> Self:
         return type(self)(self._given.copy(most_points, training), self._rehearsed.scenes)
@@ -86,6 +89,8 @@ class MixedCropper(Cropper[MixedPlan]):
         crop = (self._rehearsed if plan.is_rehearsed else self._own).crop(plan.plan, rng)
         count = len(crop["points"])
         if plan.is_rehearsed:
+            if rng.random() < _DISTORTED:
+                crop = distorted(crop, self.config, rng)
             for name in self._own.field_names:
                 field = FIELDS[name]
                 if field.batch_dtype is not None:

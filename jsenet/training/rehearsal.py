@@ -1,10 +1,10 @@
 """Keeps a run on few labels from forgetting what its start knows.
 
-A part of each batch is from generated scans. There the network learns to say what its start says,
-which is distillation (Hinton et al., 2015). What it has from its start also changes only slowly.
+The network learns only from the labels that correct its start. Everywhere else it learns to say
+what the start says, which is distillation (Hinton et al., 2015): on the rest of the user's scans,
+and on generated scans, which fill a part of each batch. Its inherited kernels change only slowly.
 """
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,17 +20,16 @@ from jsenet.models import Network
 from jsenet.models.registry import takes_windows
 from jsenet.ops.reductions import sum_over
 from jsenet.runs.record import ModelRecord
-from jsenet.scans.classes import MOST_CLASSES, Classes
+from jsenet.scans.classes import MOST_CLASSES, UNLABELLED, Classes
 from jsenet.settings.config import Config
 from jsenet.tiles.prepare import TileSettings, prepare_cached
 from jsenet.tiles.scene import Scene
 from jsenet.utils.variables import assign, values_of
 
-_log = logging.getLogger(__name__)
-
 _TEMPERATURE = 2.0  # Above 1, the start's second and third choices count too.
-_CLASS_WEIGHT = 2.0  # for each class, as the loss on the labels has 1
-_EDGE_WEIGHT = 40.0
+_EDGE_WEIGHT = 20.0  # of a squared difference in an edge score
+_REHEARSED_WEIGHT = 2.0  # of the rehearsed points together, where the user's have 1
+_FEW_POINTS = 50.0  # are added to each class, so that a speck gets no large weight
 _SLOWER = 0.2  # the share of the learning rate at which the start's kernels change
 
 
@@ -60,6 +59,8 @@ class Teacher:
         for k, in_start in enumerate(start.classes.indices_of(run.classes)):
             if in_start is not None:
                 self._to_run[in_start, k] = 1
+        is_kept = self._to_run.any(axis=1)
+        self._labels_in_run = np.where(is_kept, self._to_run.argmax(axis=1), UNLABELLED)
 
     def enter_stage(self, stage: str) -> None:
         """In an early stage it gives its own early results."""
@@ -87,36 +88,59 @@ class Teacher:
         kernels = network.weights_with(Role.NORMALIZED).keys() & self._inherited(network).keys()
         return dict.fromkeys(kernels, _SLOWER)
 
-    def loss_terms(self, outputs: Tensors, batch: Mapping[str, tf.Tensor]) -> Tensors:
-        """How far the `outputs` lie from its own, over the rehearsed points at the batch's end."""
-        first_point = tf.reduce_sum(tf.cast(~batch["is_rehearsed"], tf.int64))
-        ends = tf.cumsum(batch["lengths"])
-        first_crop = tf.reduce_sum(tf.cast(ends <= tf.cast(first_point, tf.int32), tf.int32))
-        taught = self._outputs(
-            batch["points"][first_point:],
-            batch["features"][first_point:],
-            batch["lengths"][first_crop:],
-        )
-        terms = {}
-        if (name := "class_probabilities") in taught and name in outputs:
-            terms["rehearsed_classes"] = _class_loss(taught[name], outputs[name][first_point:])
-        if (name := "edge_scores") in taught and name in outputs:
-            errors = sum_over(tf.square(taught[name] - outputs[name][first_point:]), 1)
-            terms["rehearsed_edges"] = _EDGE_WEIGHT * _mean(errors)
-        return terms
+    def loss_terms(
+        self, network: Network, outputs: Tensors, batch: Mapping[str, tf.Tensor]
+    ) -> Tensors:
+        """The network's own losses on the labels that correct the start, and `distillation`."""
+        inputs = as_inputs_of(self._start.config, self._config, batch["points"], batch["features"])
+        said = self._network(inputs | {"lengths": batch["lengths"]})
+        taught = {name: tf.stop_gradient(said[name]) for name in self._network.results}
 
-    def _outputs(self, points: tf.Tensor, features: tf.Tensor, lengths: tf.Tensor) -> Tensors:
-        """Its results for the run's inputs, each (N, K) in the run's classes."""
-        inputs = as_inputs_of(self._start.config, self._config, points, features)
-        outputs = self._network(inputs | {"lengths": lengths})
-        return {
-            name: tf.stop_gradient(outputs[name]) @ self._to_run for name in self._network.results
-        }
+        labels = tf.cast(batch["labels"], tf.int64)
+        agrees = self._agrees(taught, labels)
+        labelled = tf.cast(labels >= 0, tf.float32)
+        agreed = tf.cast(agrees, tf.float32)
+        rehearsed = _favouring_rare_classes(tf.cast(batch["is_rehearsed"], tf.float32), taught)
+
+        # Each of the user's points weighs the same, whichever loss it goes into.
+        corrections = tf.cast(tf.where(agrees, tf.constant(UNLABELLED, tf.int64), labels), tf.int32)
+        corrected_share = _per(tf.reduce_sum(labelled - agreed), labelled)
+        terms = network.loss_terms(outputs, {**batch, "labels": corrections})
+        terms = {name: corrected_share * value for name, value in terms.items()}
+        weights = _per(agreed, labelled) + _REHEARSED_WEIGHT * _per(rehearsed, rehearsed)
+        return terms | {"distillation": tf.reduce_sum(weights * self._distances(taught, outputs))}
+
+    def _agrees(self, taught: Tensors, labels: tf.Tensor) -> tf.Tensor:
+        """(N,) bool: whether the start gives each point the class that its label has."""
+        if "class_probabilities" not in taught:
+            return tf.zeros_like(labels, tf.bool)
+        said = tf.argmax(taught["class_probabilities"], axis=1)
+        return (labels >= 0) & (tf.gather(self._labels_in_run, said) == labels)
+
+    def _distances(self, taught: Tensors, outputs: Tensors) -> tf.Tensor:
+        """(N,): how far the network's results for each point lie from the start's."""
+        shared = {name: taught[name] @ self._to_run for name in taught if name in outputs}
+        distances = tf.zeros(())
+        if "class_probabilities" in shared:
+            distances += _divergence(shared["class_probabilities"], outputs["class_probabilities"])
+        if "edge_scores" in shared:
+            errors = tf.square(shared["edge_scores"] - outputs["edge_scores"])
+            distances += _EDGE_WEIGHT * sum_over(errors, 1)
+        return distances
 
 
-def _mean(values: tf.Tensor) -> tf.Tensor:
-    """Of (N,) values, and 0 if there are none."""
-    return tf.math.divide_no_nan(tf.reduce_sum(values), tf.reduce_sum(tf.ones_like(values)))
+def _per(values: tf.Tensor, counted: tf.Tensor) -> tf.Tensor:
+    """The `values` over the sum of `counted` (N,), or 0 if that is 0."""
+    return tf.math.divide_no_nan(values, tf.reduce_sum(counted))
+
+
+def _favouring_rare_classes(weights: tf.Tensor, taught: Tensors) -> tf.Tensor:
+    """The `weights` (N,), divided by the root of the size of each point's class."""
+    if "class_probabilities" not in taught:
+        return weights
+    probabilities = taught["class_probabilities"]
+    points_by_class = sum_over(probabilities * weights[:, None], 0) + _FEW_POINTS
+    return weights * sum_over(probabilities * tf.math.rsqrt(points_by_class), 1)
 
 
 def _softened(probabilities: tf.Tensor) -> tf.Tensor:
@@ -124,9 +148,11 @@ def _softened(probabilities: tf.Tensor) -> tf.Tensor:
     return tf.nn.log_softmax(tf.math.log(probabilities + 1e-20) / _TEMPERATURE)
 
 
-def _class_loss(taught: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
-    """Kullback and Leibler's divergence. Points of a class that the run lacks do not count."""
+def _divergence(taught: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
+    """(N,): Kullback and Leibler's, of probabilities (N, K), on the scale of JSENet's class loss.
+
+    A point counts as far as the start takes it for a class that the run has.
+    """
     target = _softened(taught)
     divergence = sum_over(tf.exp(target) * (target - _softened(own)), 1)
-    weight = _CLASS_WEIGHT * own.shape[1] * _TEMPERATURE**2
-    return weight * _mean(sum_over(taught, 1) * divergence)
+    return own.shape[1] * _TEMPERATURE**2 * sum_over(taught, 1) * divergence

@@ -31,9 +31,10 @@ def losses(
     """The named losses of a batch in training mode, and their `total`."""
     inputs = {name: batch[name] for name in (*INPUTS, "seed") if name in batch}
     outputs = network(inputs, training=True)
-    terms = network.loss_terms(outputs, batch) | optimizer.penalty()
     if teacher:
-        terms |= teacher.loss_terms(outputs, batch)
+        terms = teacher.loss_terms(network, outputs, batch) | optimizer.penalty()
+    else:
+        terms = network.loss_terms(outputs, batch) | optimizer.penalty()
     return {"total": tf.add_n(list(terms.values())), **terms}
 
 

@@ -1,4 +1,5 @@
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -25,7 +26,7 @@ def test_a_run_on_clicks_rehearses_and_resumes_exactly(tiny_run, cache_dir, tmp_
     scan = clicked(tmp_path, ["wall", "floor"], renamed="panel")
     options = {"grid_size": 0.1, "steps": 30, "checkpoint_steps": 20, "cache_dir": cache_dir}
     whole = jsenet.train(scan, tmp_path / "whole", init_from=tiny_run, **options).folder
-    assert float(read_log(whole, "training")[-1]["rehearsed_classes"]) > 0
+    assert float(read_log(whole, "training")[-1]["distillation"]) > 0
 
     stopped = shutil.copytree(whole, tmp_path / "stopped")
     Run(stopped).checkpoint_path(30).unlink()
@@ -33,27 +34,33 @@ def test_a_run_on_clicks_rehearses_and_resumes_exactly(tiny_run, cache_dir, tmp_
     assert_same_weights(whole, stopped)
 
 
-def test_the_teacher_is_content_with_its_own_results_in_any_order_of_the_classes(indoor):
+def test_only_corrections_are_learnt_and_all_else_is_distilled(indoor):
     names = ["pipe", *reversed(indoor.classes.names)]
     teacher = Teacher(indoor, indoor.record.replace(classes=Classes.numbered(names)))
     teacher.enter_stage("refine")
     points, colors, _ = simulate(2)
     features = np.c_[np.ones(len(points)), colors / 255, points[:, 2]].astype("f4")
-    batch = {"points": points.astype("f4"), "features": features}
-    batch["lengths"] = np.int32([1000, 2000, len(points) - 3000])
-    said = indoor.forward(**batch)
-    batch = tf.nest.map_structure(tf.constant, batch)
-    batch["is_rehearsed"] = tf.range(len(points)) >= 1000
+    batch = {"points": points.astype("f4"), "features": features, "lengths": [len(points)]}
+    said = {n: np.pad(v[:, ::-1], ((0, 0), (1, 0))) for n, v in indoor.forward(**batch).items()}
+    corrected, agreed, unlabelled, rehearsed = np.split(np.arange(len(points)), [500, 2000, 3000])
+    labels = np.full(len(points), -1, np.int32)
+    labels[corrected], labels[agreed] = 0, said["class_probabilities"][agreed].argmax(axis=1)
+    batch |= {"labels": labels, "is_rehearsed": np.arange(len(points)) >= rehearsed[0]}
+    counting = mock.Mock(
+        loss_terms=lambda _, targets: {"labels": np.float32(np.sum(targets["labels"] >= 0))}
+    )
 
     def losses(wrong_rows):
-        outputs = {name: np.pad(values[:, ::-1], ((0, 0), (1, 0))) for name, values in said.items()}
+        outputs = {name: values.copy() for name, values in said.items()}
         for values in outputs.values():
             values[wrong_rows] = np.eye(len(names))[0]
-        terms = teacher.loss_terms(tf.nest.map_structure(tf.constant, outputs), batch)
-        return np.array(list(terms.values()))
+        tensors = ({n: tf.constant(v) for n, v in arrays.items()} for arrays in (outputs, batch))
+        return teacher.loss_terms(counting, *tensors)
 
-    assert losses(slice(0, 1000)) == pytest.approx([0, 0], abs=1e-3)
-    assert (losses(slice(1000, 3000)) > 1).all()
+    assert losses([])["labels"] == 500 * 500 / 2000
+    assert losses(np.r_[corrected, unlabelled])["distillation"] == pytest.approx(0, abs=1e-3)
+    assert losses(agreed)["distillation"] > 1
+    assert losses(rehearsed)["distillation"] > 1
 
 
 def test_only_layers_that_are_wholly_the_starts_keep_their_statistics(indoor):
