@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jsenet.training.keras_data import crops
     from jsenet.training.train import train
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = [
     "InputError",
     "Line",
