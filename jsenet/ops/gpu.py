@@ -23,6 +23,7 @@ OPS = (
     "neighbor_max",
     "neighbor_mean",
     "upsample",
+    "batch_norm",  # TensorFlow's fused kernel, which is checked along with ours
 )
 _CHECK_SECONDS = 600
 _DEVICES = Path("/dev")

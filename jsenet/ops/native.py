@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from jsenet.ops import build
+from jsenet.ops import build, fused
 
 Gradients = list[tf.Tensor | None]
 
@@ -62,7 +62,11 @@ def kpconv_with_stock_products(
 
 def on_gpu(op: str) -> Callable[..., Any]:
     """The form of an op that suits a GPU."""
-    return kpconv_with_stock_products if op == "kpconv" else globals()[op]
+    if op == "kpconv":
+        return kpconv_with_stock_products
+    if op == "batch_norm":
+        return fused.batch_norm
+    return globals()[op]
 
 
 def neighbor_max(*arguments: tf.Tensor) -> tf.Tensor:

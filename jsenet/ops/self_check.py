@@ -13,6 +13,14 @@ import tensorflow as tf
 from jsenet.ops import gpu, native, twin_features, twin_geometry
 
 _TOLERANCE = 1e-4  # of the largest value, for the layers. The geometry is exact.
+# So many of an op's first arguments have a gradient.
+_LEARNT_ARGUMENTS = {
+    "kpconv": 2,
+    "neighbor_max": 1,
+    "neighbor_mean": 1,
+    "upsample": 1,
+    "batch_norm": 3,
+}
 
 
 def _arguments() -> dict[str, list[Any]]:
@@ -24,17 +32,23 @@ def _arguments() -> dict[str, list[Any]]:
         rng.normal(size=shape).astype("f4") for shape in [(700, 13), (15, 13, 20), (15, 3)]
     )
     return {
-        "grid_subsample": [*clouds, 0.12],
-        "radius_neighbors": [*clouds, *clouds, 0.15, 9],
-        "knn": [*clouds, *clouds, 20],
-        "kpconv": [x, weights, clouds[0], clouds[0], table, 0.07 * kernel, 0.08],
+        "grid_subsample": [*clouds, np.float32(0.12)],
+        "radius_neighbors": [*clouds, *clouds, np.float32(0.15), np.int32(9)],
+        "knn": [*clouds, *clouds, np.int32(20)],
+        "kpconv": [x, weights, clouds[0], clouds[0], table, 0.07 * kernel, np.float32(0.08)],
+        "batch_norm": [x, x[0], x[1], None, x[::-1], 0.2, 1e-6],
         **{op: [x.round(), table] for op in ("neighbor_max", "neighbor_mean", "upsample")},
     }
 
 
+def _as_argument(value: Any) -> Any:
+    """NumPy's values become tensors on the current device. Python's are an op's attributes."""
+    return tf.constant(value) if isinstance(value, np.ndarray | np.generic) else value
+
+
 def _results(op: Callable[..., Any], arguments: list[Any], learnt: int) -> list[np.ndarray]:
     """The outputs, and the gradients of the first `learnt` arguments."""
-    tensors = [tf.constant(argument) for argument in arguments]
+    tensors = [_as_argument(argument) for argument in arguments]
     with tf.GradientTape() as tape:
         tape.watch(tensors[:learnt])
         results = list(tf.nest.flatten(op(*tensors)))
@@ -50,7 +64,7 @@ def passing_ops(device: str) -> Iterator[str]:
         cases = _arguments()
     for op in gpu.OPS:
         twin = getattr(twin_features, op, None)
-        learnt = 0 if not twin else 2 if op == "kpconv" else 1
+        learnt = _LEARNT_ARGUMENTS.get(op, 0)
         with tf.device("CPU:0"):
             expected = _results(twin or getattr(twin_geometry, op), cases[op], learnt)
         try:

@@ -54,6 +54,15 @@ def upsample(features: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
     return neighbor_mean(features, neighbors[:, :1])
 
 
+def activate(features: tf.Tensor, shortcut: tf.Tensor | None, slope: float) -> tf.Tensor:
+    """What follows a normalisation: the leaky ReLU of the `features` plus any `shortcut`."""
+    if shortcut is not None:
+        features += shortcut
+    if slope != 1:
+        features = tf.nn.leaky_relu(features, slope)
+    return features
+
+
 def batch_norm(
     features: tf.Tensor,
     gamma: tf.Tensor,
@@ -69,11 +78,7 @@ def batch_norm(
         mean = mean_over(features, 0)
         variance = mean_over(tf.math.squared_difference(features, tf.stop_gradient(mean)), 0)
     output = (features - mean) * (gamma * tf.math.rsqrt(variance + epsilon)) + beta
-    if shortcut is not None:
-        output += shortcut
-    if slope != 1:
-        output = tf.nn.leaky_relu(output, slope)
-    return output, tf.stop_gradient(mean), tf.stop_gradient(variance)
+    return activate(output, shortcut, slope), tf.stop_gradient(mean), tf.stop_gradient(variance)
 
 
 def edge_conv(

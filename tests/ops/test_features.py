@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jsenet import ops
-from jsenet.ops import native
+from jsenet.ops import fused, native, twin_features
 from tests.support import seeds
 
 counts = st.sampled_from([0, 1, 5, 130, 700])
@@ -128,6 +128,25 @@ def test_batch_norm_equals_its_twin(seed, rows, width, own_moments, slope):
 
     assert_backends_agree(function, *arguments)
     assert_backends_agree(function, *arguments, normal(rng, rows, width))
+
+
+@given(seeds, st.sampled_from([1, 9, 700]), widths, st.booleans(), st.sampled_from([0, 0.2, 1]))
+def test_the_fused_batch_norm_of_a_gpu_equals_the_twin(seed, rows, width, own_moments, slope):
+    rng = np.random.default_rng(seed)
+    moments = None if own_moments else (normal(rng, width), 0.1 + normal(rng, width) ** 2)
+    shapes = [(rows, width), (width,), (width,), (rows, width)]
+    arguments = [normal(rng, *shape) for shape in shapes]
+
+    def results(batch_norm):
+        def function(x, gamma, beta, shortcut):
+            output, mean, variance = batch_norm(x, gamma, beta, moments, shortcut, slope, 1e-2)
+            return tf.concat([output, [mean, variance]], 0)
+
+        return with_gradients(function, arguments)
+
+    expected = results(twin_features.batch_norm)
+    for actual, twin in zip(results(fused.batch_norm), expected, strict=True):
+        assert_allclose(actual, twin, atol=2e-5 * np.abs(twin).max(initial=1))
 
 
 @given(seeds, st.sampled_from([1, 7, 400]), widths, st.sampled_from([1, 5, 20]), st.booleans())
