@@ -3,21 +3,28 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from jsenet.layers import Role
 from jsenet.models import Network
+from jsenet.ops import gpu
 from jsenet.settings.config import Config
 from jsenet.training import muon
+from jsenet.training.bundles import Bundle, assign_here
 
 _BETA_2 = {"adam": 0.999, "adamw": 0.999, "muon": 0.99}
 _MUON_RATE = 3.0  # A kernel moves by this many learning rates, as a share of its length.
+_LARGEST_BUNDLED = 2**14  # values of a weight. Each step copies a bundle there and back.
 
 
-def assign_here(variable: tf.Variable, value: tf.Tensor) -> None:
-    """Sets this replica's copy alone. Replicas stay equal by computing equal values."""
-    tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
+class _Group(NamedTuple):
+    """Weights that are updated as one. They share a rule, a rate and a decay."""
+
+    names: list[str]
+    weights: Bundle
+    slots: dict[str, Bundle]
 
 
 class Optimizer:
@@ -56,6 +63,27 @@ class Optimizer:
             for name, variable in self._named.items()
             for slot in ["momentum", *["velocity"] * (name in for_adam)]
         }
+        self._groups = [self._group_of(names) for names in self._names_of_groups()]
+
+    def _names_of_groups(self) -> list[list[str]]:
+        """On a GPU, small weights go together. A CPU has no launches to save, so each is alone."""
+        alone: list[list[str]] = []
+        together = defaultdict(list)
+        for name, variable in self._named.items():
+            is_small = variable.shape.num_elements() <= _LARGEST_BUNDLED
+            if gpu.is_visible() and is_small and name not in self._for_muon:
+                together[self._rate_factors.get(name), name in self._decayed].append(name)
+            else:
+                alone.append([name])
+        return [*alone, *together.values()]
+
+    def _group_of(self, names: list[str]) -> _Group:
+        slots = [slot for slot in ("momentum", "velocity") if f"{slot}/{names[0]}" in self.state]
+        return _Group(
+            names,
+            Bundle([self._named[name] for name in names]),
+            {slot: Bundle([self.state[f"{slot}/{name}"] for name in names]) for slot in slots},
+        )
 
     def penalty(self) -> dict[str, tf.Tensor]:
         """The weight decay as a term of the loss, under the rules that have it there."""
@@ -74,45 +102,67 @@ class Optimizer:
         nothing, and costs less than a branch around hundreds of updates.
         """
         config = self.config
-        norms = tf.sqrt(2 * tf.stack([tf.nn.l2_loss(gradient) for gradient in gradients]))
-        taken = wanted & tf.reduce_all(tf.math.is_finite(norms))
-        limit = config.clip_norm
-        factors = limit / tf.maximum(norms, limit) if limit else tf.ones_like(norms)
-        factors = tf.unstack(tf.where(taken, factors, 0.0))
-        clipped = dict(
-            zip(self._named, map(tf.math.multiply_no_nan, gradients, factors), strict=True)
-        )
+        clipped, taken = self._clipped(dict(zip(self._named, gradients, strict=True)), wanted)
         rate, momentum = tf.where(taken, rate, 0.0), tf.where(taken, config.momentum, 1.0)
         steps = self.state["steps"].read_value()
         assign_here(self.state["steps"], steps + tf.cast(taken, tf.int64))
 
-        self._muon({name: clipped.pop(name) for name in self._for_muon}, rate, momentum)
+        for_muon, for_others = {}, []
+        for group, gradient in zip(self._groups, clipped, strict=True):
+            if group.names[0] in self._for_muon:
+                for_muon[group.names[0]] = gradient
+            else:
+                for_others.append((group, gradient))
+        self._muon(for_muon, rate, momentum)
         if config.optimizer == "sgd":
-            self._sgd(clipped, rate, momentum)
+            self._sgd(for_others, rate, momentum)
         else:
             beta_2 = tf.where(taken, _BETA_2[config.optimizer], 1.0)
-            self._adam(clipped, rate, (momentum, beta_2), tf.cast(steps + 1, tf.float32))
+            self._adam(for_others, rate, (momentum, beta_2), tf.cast(steps + 1, tf.float32))
         return taken
+
+    def _clipped(
+        self, gradients: Mapping[str, tf.Tensor], wanted: tf.Tensor
+    ) -> tuple[list[tf.Tensor], tf.Tensor]:
+        """Each group's gradient, clipped weight by weight, and whether the step is to be taken.
+
+        If it is not, the gradients are zeros.
+        """
+        bundles = [group.weights for group in self._groups]
+        joined = [
+            group.weights.gradient_from([gradients[name] for name in group.names])
+            for group in self._groups
+        ]
+        norms = tf.sqrt(2 * tf.concat(list(map(Bundle.l2_losses, bundles, joined)), 0))
+        taken = wanted & tf.reduce_all(tf.math.is_finite(norms))
+        limit = self.config.clip_norm
+        factors = limit / tf.maximum(norms, limit) if limit else tf.ones_like(norms)
+        counts = [len(group.names) for group in self._groups]
+        factors = tf.split(tf.where(taken, factors, 0.0), counts)
+        return list(map(Bundle.scaled, bundles, joined, factors)), taken
 
     def _rate_of(self, name: str, rate: tf.Tensor) -> tf.Tensor:
         return rate * self._rate_factors[name] if name in self._rate_factors else rate
 
     def _sgd(
-        self, gradients: Mapping[str, tf.Tensor], rate: tf.Tensor, momentum: tf.Tensor
+        self, gradients: Sequence[tuple[_Group, tf.Tensor]], rate: tf.Tensor, momentum: tf.Tensor
     ) -> None:
-        for name, gradient in gradients.items():
-            variable, total = self._named[name].handle, self.state[f"momentum/{name}"].handle
-            tf.raw_ops.ResourceApplyMomentum(
-                var=variable,
-                accum=total,
-                lr=self._rate_of(name, rate),
-                grad=gradient,
-                momentum=momentum,
-            )
+        for group, gradient in gradients:
+            with (
+                group.weights.as_one_variable() as variable,
+                group.slots["momentum"].as_one_variable() as total,
+            ):
+                tf.raw_ops.ResourceApplyMomentum(
+                    var=variable.handle,
+                    accum=total.handle,
+                    lr=self._rate_of(group.names[0], rate),
+                    grad=gradient,
+                    momentum=momentum,
+                )
 
     def _adam(
         self,
-        gradients: Mapping[str, tf.Tensor],
+        gradients: Sequence[tuple[_Group, tf.Tensor]],
         rate: tf.Tensor,
         betas: tuple[tf.Tensor, tf.Tensor],
         steps: tf.Tensor,
@@ -127,14 +177,23 @@ class Optimizer:
             # PyTorch adds its epsilon after correcting the bias, and TensorFlow before.
             "epsilon": 1e-8 * tf.sqrt(1 - power) if coupled else tf.constant(1e-7),
         }
-        for name, gradient in gradients.items():
-            variable, own_rate = self._named[name], self._rate_of(name, rate)
-            if not coupled and name in self._decayed:
-                assign_here(variable, variable * (1 - own_rate * config.weight_decay))
-            m, v = (self.state[f"{slot}/{name}"].handle for slot in ("momentum", "velocity"))
-            tf.raw_ops.ResourceApplyAdam(
-                var=variable.handle, m=m, v=v, lr=own_rate, grad=gradient, **shared
-            )
+        for group, gradient in gradients:
+            own_rate = self._rate_of(group.names[0], rate)
+            with (
+                group.weights.as_one_variable() as variable,
+                group.slots["momentum"].as_one_variable() as m,
+                group.slots["velocity"].as_one_variable() as v,
+            ):
+                if not coupled and group.names[0] in self._decayed:
+                    assign_here(variable, variable * (1 - own_rate * config.weight_decay))
+                tf.raw_ops.ResourceApplyAdam(
+                    var=variable.handle,
+                    m=m.handle,
+                    v=v.handle,
+                    lr=own_rate,
+                    grad=gradient,
+                    **shared,
+                )
 
     def _muon(
         self, gradients: Mapping[str, tf.Tensor], rate: tf.Tensor, momentum: tf.Tensor

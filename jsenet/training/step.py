@@ -9,7 +9,8 @@ import tensorflow as tf
 from jsenet.layers.base import Tensors
 from jsenet.models.network import Network
 from jsenet.sampling.crops import INPUTS
-from jsenet.training.optimizer import Optimizer, assign_here
+from jsenet.training.bundles import assign_joined, join
+from jsenet.training.optimizer import Optimizer
 from jsenet.training.rehearsal import Teacher
 
 
@@ -101,8 +102,9 @@ def trace_step(
         )
         finite = tf.reduce_all(tf.math.is_finite(tf.concat([values, *statistics], 0)))
         updated = optimizer.apply(gradients, rate, update & finite)
-        for variable, value in zip(moved, statistics, strict=True):
-            assign_here(variable.value, tf.where(updated, value, variable.value))
+        if moved:
+            stored = [variable.value for variable in moved]
+            assign_joined(stored, tf.where(updated, join(statistics), join(stored)))
         return Outcome(dict(zip(terms, values, strict=True)), sums[0], updated, sums[1:])
 
     scalars = [tf.TensorSpec((), tf.float32), tf.TensorSpec((), tf.bool)]

@@ -4,8 +4,9 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jsenet.layers import Head
+from jsenet.layers import Head, Unary
 from jsenet.models import Network
+from jsenet.ops import gpu
 from jsenet.settings.config import Config
 from jsenet.training import muon
 from jsenet.training.optimizer import Optimizer
@@ -63,6 +64,46 @@ def test_a_step_that_is_not_finite_or_not_wanted_changes_nothing(rule):
                 assert_array_equal(value, before[name], f"{name} after {fault}")
         assert learn()
         assert all((value != before[name]).any() for name, value in values_of(variables).items())
+
+
+class Deep(Network):
+    """Its kernels are tall and wide, of equal and other sizes, and one is too large to bundle."""
+
+    def __init__(self):
+        super().__init__(2, name="deep")
+        self.units = [Unary(width) for width in (5, 9, 5, 9, 5, 200, 100, 5)]
+        self.head = Head(5, 2)
+        self.build({"features": (None, 4)})
+
+    def call(self, inputs, training=False):
+        features = inputs["features"]
+        for unit in self.units:
+            features = unit(features, training=training)
+        return {"logits": self.head(features, training=training)}
+
+
+def after_steps(config):
+    """All that an optimiser holds, after a step that is clipped, one that is not, and a NaN."""
+    keras.utils.set_random_seed(0)
+    network = Deep()
+    slower = dict.fromkeys(list(network.named_weights())[:8], 0.2)
+    optimizer, rng = Optimizer(config, network, slower), np.random.default_rng(0)
+    for size in 1.0, 1e-3, np.nan:
+        gradients = [size * rng.normal(size=v.shape).astype("f4") for v in optimizer.variables]
+        taken = optimizer.apply(list(map(tf.constant, gradients)), 0.01, tf.constant(True))
+        assert bool(taken) == np.isfinite(size)
+    return values_of(network.named_weights() | optimizer.state)
+
+
+@pytest.mark.parametrize("rule", ["sgd", "adam", "muon"])
+def test_a_gpu_updates_weights_together_as_a_cpu_does_singly(rule, monkeypatch):
+    config = Config(optimizer=rule, clip_norm=2.0, weight_decay=0.1)
+    singly = after_steps(config)
+    monkeypatch.setattr(gpu, "is_visible", lambda: True)
+    together = after_steps(config)
+    assert together.keys() == singly.keys()
+    for name, values in singly.items():
+        assert_allclose(together[name], values, rtol=1e-5, atol=1e-6, err_msg=name)
 
 
 def test_adam_is_pytorchs_with_coupled_decay_on_every_weight():
