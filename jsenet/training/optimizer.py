@@ -202,18 +202,27 @@ class Optimizer:
         groups = defaultdict(list)
         for name in gradients:
             groups[tuple(self._named[name].shape), self._rate_factors.get(name)].append(name)
-        for (shape, _), names in groups.items():
-            variables = [self._named[name] for name in names]
+        directions = []
+        for names in groups.values():
             slots = [self.state[f"momentum/{name}"] for name in names]
-            kernels, totals, gradient = (
-                tf.reshape(tf.stack(values), [len(names), math.prod(shape[:-1]), shape[-1]])
-                for values in (variables, slots, [gradients[name] for name in names])
-            )
-            totals = momentum * totals + gradient
+            gradient = _stacked([gradients[name] for name in names])
+            totals = momentum * _stacked(slots) + gradient
+            _assign_stacked(slots, totals)
+            directions.append(momentum * totals + gradient)
+        orthogonal = muon.orthogonalize_each(directions)
+        for names, direction in zip(groups.values(), orthogonal, strict=True):
+            kernels = [self._named[name] for name in names]
             share = _MUON_RATE * self._rate_of(names[0], rate)
-            kernels = muon.step(kernels, momentum * totals + gradient, share)
-            for targets, values in (variables, kernels), (slots, totals):
-                for variable, value in zip(
-                    targets, tf.unstack(tf.reshape(values, [-1, *shape]), len(targets)), strict=True
-                ):
-                    assign_here(variable, value)
+            _assign_stacked(kernels, muon.step(_stacked(kernels), direction, share))
+
+
+def _stacked(kernels: Sequence[tf.Tensor | tf.Variable]) -> tf.Tensor:
+    """(G, M, N): G kernels of one shape as matrices, whose columns are their last axis."""
+    shape = kernels[0].shape
+    return tf.reshape(tf.stack(kernels), [len(kernels), math.prod(shape[:-1]), shape[-1]])
+
+
+def _assign_stacked(variables: Sequence[tf.Variable], matrices: tf.Tensor) -> None:
+    values = tf.unstack(tf.reshape(matrices, [len(variables), *variables[0].shape]))
+    for variable, value in zip(variables, values, strict=True):
+        assign_here(variable, value)

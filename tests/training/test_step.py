@@ -134,7 +134,7 @@ def test_muon_steps_evenly_in_all_directions_and_keeps_the_length(shape):
     )
     assert_allclose(values, np.broadcast_to(np.eye(min(shape[1:])), values.shape), atol=0.35)
 
-    moved = muon.step(tf.constant(kernels), tf.constant(directions), 0.1)
+    moved = muon.step(tf.constant(kernels), muon.orthogonalize(tf.constant(directions)), 0.1)
     lengths = np.linalg.norm(kernels, axis=(1, 2))
     assert_allclose(np.linalg.norm(moved, axis=(1, 2)), lengths, rtol=1e-5)
     assert_allclose(np.linalg.norm(moved - kernels, axis=(1, 2)), 0.1 * lengths, rtol=0.3)
