@@ -19,10 +19,9 @@ _ROUGHNESS, _DEEP, _OUT_OF_SIGHT = 0.015, 0.12, 10.0
 def _densest_levels(z: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
     """(_TRIED_LEVELS,): where the `counts` (M,) of cells at the heights `z` (M,) peak."""
     bins = tf.cast((z - tf.reduce_min(z)) / _BIN, tf.int32) + 1
-    masses, moments = (
-        tf.reduce_sum(tf.signal.frame(tf.pad(tf.math.bincount(bins, w), [[0, 4]]), 3, 1), axis=1)
-        for w in (counts, counts * z)
-    )
+    bin_count = tf.maximum(tf.reduce_max(bins), 0) + 5  # with empty ones above the highest
+    sums = (tf.math.unsorted_segment_sum(w, bins, bin_count) for w in (counts, counts * z))
+    masses, moments = (tf.reduce_sum(tf.signal.frame(values, 3, 1), axis=1) for values in sums)
     around = tf.reduce_max(tf.signal.frame(tf.pad(masses, [[3, 3]]), 7, 1), axis=1)
     peaks = tf.math.top_k(tf.where(masses == around, masses, 0), _TRIED_LEVELS).indices
     return tf.gather(tf.math.divide_no_nan(moments, masses), peaks)

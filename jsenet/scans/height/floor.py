@@ -45,7 +45,7 @@ class _Surfaces(NamedTuple):
         apart = tf.maximum(apart, tf.abs(tf.reduce_sum(offsets * tf.gather(normals, table), 2)))
         numbers = components(tf.where(apart < _STEP, table, table[:, :1]))
         areas = tf.math.bincount(numbers, dtype=tf.float32) * size**2
-        masses = tf.math.bincount(numbers, tf.cast(counts, tf.float32))
+        masses = tf.math.unsorted_segment_sum(tf.cast(counts, tf.float32), numbers, tf.size(areas))
         return cls(points, numbers, tf.gather(areas, numbers), tf.gather(masses, numbers))
 
     def rivals(self, rows: tf.Tensor) -> tf.Tensor:
