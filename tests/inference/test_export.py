@@ -8,6 +8,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import jsenet
 from jsenet.cli import main
@@ -15,6 +16,7 @@ from jsenet.datasets.demo import generate_room
 from jsenet.inference import one_pass
 from jsenet.inference.export import export
 from jsenet.scans.height.storeys import find_floors
+from tests.ops.gpu_graphs import ops_that_fail
 from tests.support import ROOM_IDS, ROOT, seeds
 
 PLAIN_TENSORFLOW = """
@@ -60,6 +62,12 @@ def test_plain_tensorflow_runs_both_signatures_and_finds_up_and_a_split_level(ti
     assert_array_equal(y_up, level)
     upper, lower = np.mean(on_a_map.reshape(2, -1) == ROOM_IDS[room.labels], axis=1)
     assert min(upper, lower) > max(0.6, upper - 0.05, lower - 0.05)
+
+
+def test_an_export_holds_no_op_that_a_gpu_refuses(exported):
+    (saved,) = SavedModel.FromString((exported / "saved_model.pb").read_bytes()).meta_graphs
+    assert "room" in saved.signature_def
+    assert not ops_that_fail(saved.graph_def)
 
 
 def test_an_export_loads_as_its_run_and_tells_no_paths(exported, model, rooms):

@@ -1,6 +1,5 @@
 """All that can be checked of the CUDA kernels without a GPU."""
 
-import functools
 import re
 import shutil
 import subprocess
@@ -11,26 +10,10 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from jsenet import ops
-from jsenet.models import JSENet, PS2Net
-from jsenet.models.quick import FOR_ANY_NETWORK as QUICK
 from jsenet.ops import build, dispatch, gpu, native, self_check, twin_features
-from jsenet.settings.config import Config
-from jsenet.training.optimizer import Optimizer
-from jsenet.training.step import trace_step
+from tests.ops.gpu_graphs import ON_THE_HOST
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nvcc")
-LENGTHS = ["query_lengths", "support_lengths"]
-ON_THE_HOST = {
-    "GridSubsample": ["lengths", "grid_size", "voxel_lengths"],
-    "RadiusNeighbors": [*LENGTHS, "radius", "limit"],
-    "Knn": [*LENGTHS, "k"],
-    "SumsAtQueries": ["extent"],
-    "SumsAtSupports": ["extent"],
-    "NeighborMax": [],
-    "NeighborMaxGrad": [],
-    "NeighborMean": [],
-    "NeighborMeanGrad": ["supports"],
-}
 
 
 def make(*arguments):
@@ -118,68 +101,6 @@ def test_only_a_failing_kernel_gives_way_and_the_check_is_remembered(
     assert gpu.trusted_ops() == set(gpu.OPS)
     monkeypatch.delattr(gpu, "_check")
     assert gpu.trusted_ops() == set(gpu.OPS)
-
-
-@functools.cache
-def gpu_kernels(op_type):
-    registered = kernels.get_registered_kernels_for_op(op_type).kernel
-    return [k for device in ("GPU", "DEFAULT") for k in registered if k.device_type == device]
-
-
-def host_arguments(op):
-    """What an op has in the host's memory on a GPU, by the kernels that TensorFlow registers."""
-    if op.type.startswith("Jsenet"):
-        return ON_THE_HOST[op.type.removeprefix("Jsenet")]
-    attributes = op.node_def.attr
-    for kernel in gpu_kernels(op.type):
-        if all(attributes[c.name].type in c.allowed_values.list.type for c in kernel.constraint):
-            return kernel.host_memory_arg
-    raise AssertionError(f"{op.type} has no GPU kernel")
-
-
-def is_on_the_host(op, arguments, index):
-    if "CPU" in op.device or op.type in ("Placeholder", "Const"):
-        return True
-    lists = {a.name: op.get_attr(a.type_list_attr) for a in arguments if a.type_list_attr}
-    counts = {a.name: op.get_attr(a.number_attr) for a in arguments if a.number_attr}
-    counts |= {name: len(types) for name, types in lists.items()}
-    names = [a.name for a in arguments for _ in range(counts.get(a.name, 1))]
-    return names[index] in host_arguments(op)
-
-
-@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="TensorFlow has no GPU kernels")
-@pytest.mark.parametrize(
-    ("make", "config"),
-    [
-        (lambda: JSENet(3, (9,) * 5, width=2, dice_loss=True, standardize=True), Config(**QUICK)),
-        (lambda: PS2Net(3, width=2), Config(optimizer="adam")),
-    ],
-)
-def test_on_a_gpu_no_tensor_of_a_step_comes_back_to_the_host(
-    make, config, pretended_gpu, monkeypatch
-):
-    monkeypatch.setattr(gpu, "trusted_ops", lambda: set(gpu.OPS))
-    network = make()
-    network.build({"features": (None, 1)})
-    signature = {
-        **{name: tf.TensorSpec((None, n)) for name, n in [("points", 3), ("features", 1)]},
-        **dict.fromkeys(["lengths", "labels"], tf.TensorSpec((None,), tf.int32)),
-        "edge_classes": tf.TensorSpec((None, 3), tf.bool),
-        "is_edge": tf.TensorSpec((None,), tf.bool),
-        "seed": tf.TensorSpec((2,), tf.int64),
-    }
-    step = trace_step(network, Optimizer(config, network), signature, tf.distribute.get_strategy())
-    graph = step.get_concrete_function().graph.get_operations()
-
-    assert any(op.type in ("JsenetKnn", "JsenetSumsAtSupports") for op in graph)
-    assert not {
-        (tensor.op.type, op.type)
-        for op in graph
-        for index, tensor in enumerate(op.inputs)
-        if tensor.dtype != tf.resource
-        and is_on_the_host(op, op.op_def.input_arg, index)
-        and not is_on_the_host(tensor.op, tensor.op.op_def.output_arg, tensor.value_index)
-    }
 
 
 def test_nvcc_is_found_where_pip_puts_it(monkeypatch, tmp_path):
