@@ -16,12 +16,13 @@ def start_tensorflow() -> None:
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
-        has_gpu = importlib.import_module("jsenet.ops.gpu").is_visible()
+        importlib.import_module("jsenet.ops.gpu")
+        has_gpu = bool(importlib.import_module("tensorflow").config.get_visible_devices("GPU"))
     finally:
         os.dup2(saved, 2)
         os.close(saved)
         gc.freeze()
         gc.enable()
     if has_gpu:
-        # A card in exclusive mode serves one process. So the kernels' check has to come first.
+        # A card in exclusive mode serves one process. So the checks have to come first.
         importlib.import_module("jsenet.ops").backend()

@@ -17,6 +17,7 @@ from jsenet.io import PointFile, open_points
 from jsenet.io.lines import Line
 from jsenet.layers.base import Tensors
 from jsenet.models.network import Network
+from jsenet.ops import cards
 from jsenet.ops.shapes import Shapes
 from jsenet.runs import shipped
 from jsenet.runs.loading import read_model
@@ -39,6 +40,7 @@ class Model:
     """
 
     def __init__(self, folder: Path, record: ModelRecord, weights: Arrays) -> None:
+        cards.hide_unless_working()  # It has to come before TensorFlow's first op.
         self.folder, self._record, self._stored_weights = folder, record, weights
         self.config, self.classes, self.step = record.config, record.classes, record.step
 

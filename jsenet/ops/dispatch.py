@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from jsenet.ops import gpu, native, twin_features, twin_geometry
+from jsenet.ops import cards, gpu, native, twin_features, twin_geometry
 from jsenet.ops.build import BuildError
 from jsenet.utils.errors import InputError
 
@@ -29,6 +29,7 @@ def _checked(name: str) -> str:
 
 @functools.cache
 def _default_backend() -> str:
+    cards.hide_unless_working()
     wanted = os.environ.get("JSENET_BACKEND", "").lower()
     if wanted and _checked(wanted) == "tensorflow":
         _log.info("Ops: stock TensorFlow, as JSENET_BACKEND asks")

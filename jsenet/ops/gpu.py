@@ -4,13 +4,11 @@ import functools
 import json
 import logging
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import tensorflow as tf
 
-from jsenet.ops import build
+from jsenet.ops import build, cards, checking
 from jsenet.utils import files
 
 _log = logging.getLogger(__name__)
@@ -34,12 +32,14 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 @functools.cache
 def is_visible() -> bool:
+    """Whether TensorFlow has a GPU. The first call takes away one on which it cannot compute."""
+    cards.hide_unless_working()
     return bool(tf.config.get_visible_devices("GPU"))
 
 
 def say_where_training_runs() -> None:
+    is_hidden = cards.hide_unless_working() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     count = len(tf.config.get_visible_devices("GPU"))
-    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if not count and not is_hidden and any(_DEVICES.glob("nvidia[0-9]*")):
         _log.warning(
             "Training on the CPU, as TensorFlow does not see this machine's NVIDIA card. "
@@ -60,16 +60,13 @@ def visible_cards() -> list[tuple[str, tuple[int, int]]]:
 
 
 def _check(library: Path) -> tuple[set[str], str]:
-    """The ops that equal their twins, and what went wrong last.
-
-    It takes a process of its own, since a faulty kernel leaves its process without a GPU.
-    """
-    command = [sys.executable, "-m", "jsenet.ops.self_check", str(library)]
-    result = subprocess.run(
-        command, capture_output=True, text=True, errors="replace", timeout=_CHECK_SECONDS
-    )
-    problem = result.stderr.strip().rpartition("\n")[2] or f"status {result.returncode}"
-    return set(result.stdout.split()) & set(OPS), problem
+    """The ops that equal their twins, and what went wrong last. It is remembered, even a stall."""
+    record = library.with_name(f"checked-{checking.machine_key()}.json")
+    if not record.exists():
+        outcome = checking.run_check("jsenet.ops.self_check", [str(library)], _CHECK_SECONDS)
+        files.write_json(record, [outcome.passed, outcome.problem])
+    names, problem = json.loads(record.read_bytes())
+    return set(names) & set(OPS), f"{problem} (to check again, delete {record})"
 
 
 @functools.cache
@@ -77,21 +74,13 @@ def trusted_ops() -> frozenset[str]:
     """Those of the `OPS` that may run on the GPU. The check is remembered for these cards."""
     passed: set[str] = set()
     try:
-        cards = visible_cards()
-        library = build.gpu_library_path([capability for _, capability in cards])
-        driver = Path("/proc/driver/nvidia/version")
-        key = files.fingerprint([cards, driver.exists() and driver.read_text()])
-        record = library.with_name(f"checked-{key}.json")
-        if not record.exists():
-            passed, problem = _check(library)
-            files.write_json(record, [sorted(passed), problem])
-        names, problem = json.loads(record.read_bytes())
-        passed, problem = set(names), f"{problem} (to check again, delete {record})"
+        library = build.gpu_library_path([capability for _, capability in visible_cards()])
+        passed, problem = _check(library)
         if passed:
             tf.load_op_library(str(library))
         if passed == set(OPS):
             return frozenset(passed)
-    except (build.BuildError, OSError, subprocess.TimeoutExpired, tf.errors.OpError) as error:
+    except (build.BuildError, OSError, tf.errors.OpError) as error:
         passed, problem = set(), str(error)
     _log.warning(
         "No CUDA kernel for %s: %s. Layers use their twins on the GPU, and searches the CPU",

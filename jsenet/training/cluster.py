@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import tensorflow as tf
 from pydantic import BaseModel, NonNegativeInt, ValidationError, model_validator
 
-from jsenet.ops import gpu
+from jsenet.ops import cards, gpu
 from jsenet.utils import files, slurm
 from jsenet.utils.errors import InputError
 
@@ -111,6 +111,7 @@ class Cluster:
     @contextmanager
     def joined(self) -> Iterator[None]:
         """Connects to the others, before TensorFlow has run anything. All leave together."""
+        cards.hide_unless_working()
         if self.size == 1:
             devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
             if len(devices) > 1:

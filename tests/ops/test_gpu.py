@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from jsenet import ops
-from jsenet.ops import build, dispatch, gpu, native, self_check, twin_features
+from jsenet.ops import build, checking, dispatch, gpu, native, self_check, twin_features
 from tests.ops.gpu_graphs import ON_THE_HOST
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nvcc")
@@ -75,6 +75,12 @@ def pretended_gpu(monkeypatch, tmp_path):
     monkeypatch.setattr(tf, "load_op_library", lambda path: None)
 
 
+def pretend_checks(monkeypatch, *passing):
+    """The next checks pass these sets of ops in turn, and a further check is an error."""
+    outcomes = [checking.Outcome(list(names), "it differs", False) for names in passing]
+    monkeypatch.setattr(checking, "run_check", lambda *_: outcomes.pop(0))
+
+
 def test_nothing_is_trusted_on_a_gpu_that_does_not_work(pretended_gpu, caplog):
     assert not gpu.trusted_ops()
     assert "No CUDA kernel for grid_subsample, radius_neighbors" in caplog.text
@@ -90,17 +96,26 @@ def test_without_nvcc_the_log_says_so(pretended_gpu, monkeypatch, caplog):
 def test_only_a_failing_kernel_gives_way_and_the_check_is_remembered(
     pretended_gpu, monkeypatch, caplog
 ):
-    monkeypatch.setattr(gpu, "_check", lambda _: (set(gpu.OPS) - {"neighbor_max"}, "it differs"))
+    pretend_checks(monkeypatch, set(gpu.OPS) - {"neighbor_max"})
     assert dispatch.features("kpconv") is native.kpconv_with_stock_products
     assert dispatch.features("neighbor_max") is twin_features.neighbor_max
     with ops.on_cpu():
         assert dispatch.features("neighbor_max") is native.neighbor_max
-    monkeypatch.setattr(gpu, "_check", lambda _: (set(gpu.OPS), ""))
+    pretend_checks(monkeypatch, gpu.OPS)
     assert "neighbor_max" not in gpu.trusted_ops()
     Path(re.search(r"to check again, delete (.+)\)", caplog.text)[1]).unlink()
     assert gpu.trusted_ops() == set(gpu.OPS)
-    monkeypatch.delattr(gpu, "_check")
+    pretend_checks(monkeypatch)
     assert gpu.trusted_ops() == set(gpu.OPS)
+
+
+def test_a_check_of_the_kernels_that_stalls_is_remembered(pretended_gpu, monkeypatch, caplog):
+    monkeypatch.setattr(gpu, "_CHECK_SECONDS", 0.01)
+    assert not gpu.trusted_ops()
+    caplog.clear()
+    pretend_checks(monkeypatch)
+    assert not gpu.trusted_ops()
+    assert "did not end in 0.01 seconds (to check again, delete" in caplog.text
 
 
 def test_nvcc_is_found_where_pip_puts_it(monkeypatch, tmp_path):
