@@ -61,16 +61,24 @@ def _cpu_recipe() -> _Recipe:
     return _Recipe([*compiler, *_COMMON_FLAGS], identity, flags, [*lookup, *extra])
 
 
-def _nvcc() -> str:
-    """A toolkit that is installed on the machine comes first, as it suits the driver."""
+def nvcc_candidates() -> list[str]:
+    """Each nvcc, in the order to try them. The variable NVCC leaves only the one that it names.
+
+    A toolkit that is installed on the machine comes before pip's, as it suits the driver.
+    """
+    name = os.environ.get("NVCC")
     from_pip = [str(Path(folder, "nvidia", "cu13", "bin")) for folder in sys.path]
-    path = os.pathsep.join([*os.get_exec_path(), _CUDA_BIN, *from_pip])
-    if not (nvcc := shutil.which(os.environ.get("NVCC") or "nvcc", path=path)):
+    by_real_path: dict[Path, str] = {}
+    for folder in [*os.get_exec_path(), _CUDA_BIN, *from_pip]:
+        if nvcc := shutil.which(name or "nvcc", path=folder):
+            by_real_path.setdefault(Path(nvcc).resolve(), nvcc)
+    if not by_real_path:
         raise BuildError('there is no nvcc (pip install ".[cuda]", or set NVCC)')
-    return nvcc
+    candidates = list(by_real_path.values())
+    return candidates[:1] if name else candidates
 
 
-def _gpu_recipe(capabilities: Collection[tuple[int, int]]) -> _Recipe:
+def _gpu_recipe(nvcc: str, capabilities: Collection[tuple[int, int]]) -> _Recipe:
     cards = [f"-gencode=arch=compute_{a}{b},code=sm_{a}{b}" for a, b in sorted(set(capabilities))]
     flags = {
         "wrappers/gpu_kernels.cc": [
@@ -84,7 +92,6 @@ def _gpu_recipe(capabilities: Collection[tuple[int, int]]) -> _Recipe:
     }
     # TensorFlow exports the symbols of its own CUDA runtime, which may be of another version.
     # Named before it, nvcc's is linked in, and its symbols are hidden.
-    nvcc = _nvcc()
     compiler = [nvcc, f"-Xcompiler={','.join(_COMMON_FLAGS)}", *cards]
     libraries = Path(nvcc).parents[1] / "lib"  # The nvcc from pip does not look in its own.
     return _Recipe(compiler, ["--version"], flags, [f"-L{libraries}", "-lcudart_static"])
@@ -150,6 +157,6 @@ def library_path() -> Path:
     return _library(_cpu_recipe(), "the native ops")
 
 
-def gpu_library_path(capabilities: Collection[tuple[int, int]]) -> Path:
-    """The same for their GPU kernels, on cards of these compute capabilities."""
-    return _library(_gpu_recipe(capabilities), "the CUDA kernels")
+def gpu_library_path(nvcc: str, capabilities: Collection[tuple[int, int]]) -> Path:
+    """The same for their GPU kernels, from this `nvcc`, for cards of these compute capabilities."""
+    return _library(_gpu_recipe(nvcc, capabilities), "the CUDA kernels")

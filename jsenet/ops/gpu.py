@@ -69,22 +69,42 @@ def _check(library: Path) -> tuple[set[str], str]:
     return set(names) & set(OPS), f"{problem} (to check again, delete {record})"
 
 
+def _load_best_kernels() -> tuple[set[str], list[str]]:
+    """Tries each nvcc until all ops pass, and loads the library of which most did.
+
+    Returns:
+        The ops that passed, and what went wrong with each nvcc.
+    """
+    capabilities = [capability for _, capability in visible_cards()]
+    best_library, most_passed, problems = None, set[str](), []
+    for nvcc in build.nvcc_candidates():
+        try:
+            library = build.gpu_library_path(nvcc, capabilities)
+        except (build.BuildError, OSError) as error:
+            problems.append(str(error))
+            continue
+        passed, problem = _check(library)
+        if len(passed) > len(most_passed):
+            best_library, most_passed = library, passed
+        if passed == set(OPS):
+            break
+        problems.append(f"with {nvcc}, {problem}")
+    if best_library:
+        tf.load_op_library(str(best_library))
+    return most_passed, problems
+
+
 @functools.cache
 def trusted_ops() -> frozenset[str]:
     """Those of the `OPS` that may run on the GPU. The check is remembered for these cards."""
-    passed: set[str] = set()
     try:
-        library = build.gpu_library_path([capability for _, capability in visible_cards()])
-        passed, problem = _check(library)
-        if passed:
-            tf.load_op_library(str(library))
-        if passed == set(OPS):
-            return frozenset(passed)
+        passed, problems = _load_best_kernels()
     except (build.BuildError, OSError, tf.errors.OpError) as error:
-        passed, problem = set(), str(error)
-    _log.warning(
-        "No CUDA kernel for %s: %s. Layers use their twins on the GPU, and searches the CPU",
-        ", ".join(op for op in OPS if op not in passed),
-        problem,
-    )
+        passed, problems = set(), [str(error)]
+    if passed != set(OPS):
+        _log.warning(
+            "No CUDA kernel for %s: %s. Layers use their twins on the GPU, and searches the CPU",
+            ", ".join(op for op in OPS if op not in passed),
+            "; ".join(problems),
+        )
     return frozenset(passed)

@@ -1,8 +1,10 @@
 """All that can be checked of the CUDA kernels without a GPU."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,7 +43,8 @@ def test_nvcc_builds_the_parts_that_only_the_standalone_check_has(tmp_path):
 @needs_nvcc
 def test_the_kernels_link_with_their_wrappers_and_are_registered():
     native.library()
-    tf.load_op_library(library := str(build.gpu_library_path([(9, 0)])))
+    nvcc = build.nvcc_candidates()[0]
+    tf.load_op_library(library := str(build.gpu_library_path(nvcc, [(9, 0)])))
     dynamic = subprocess.check_output(["nm", "--dynamic", library], text=True)
     assert not re.findall(r" _*cuda[A-Z]\w+", dynamic)  # None binds to TensorFlow's runtime.
     for op, names in ON_THE_HOST.items():
@@ -71,7 +74,8 @@ def pretended_gpu(monkeypatch, tmp_path):
     monkeypatch.setattr(gpu, "is_visible", lambda: True)
     monkeypatch.setattr(gpu, "visible_cards", lambda: [("pretended", (9, 0))])
     monkeypatch.setattr(gpu, "trusted_ops", gpu.trusted_ops.__wrapped__)
-    monkeypatch.setattr(build, "gpu_library_path", lambda capabilities: library)
+    monkeypatch.setenv("NVCC", sys.executable)  # Any program does, as it is not run.
+    monkeypatch.setattr(build, "gpu_library_path", lambda nvcc, capabilities: library)
     monkeypatch.setattr(tf, "load_op_library", lambda path: None)
 
 
@@ -88,7 +92,6 @@ def test_nothing_is_trusted_on_a_gpu_that_does_not_work(pretended_gpu, caplog):
 
 def test_without_nvcc_the_log_says_so(pretended_gpu, monkeypatch, caplog):
     monkeypatch.setenv("NVCC", "no-such-nvcc")
-    monkeypatch.setattr(build, "gpu_library_path", build._gpu_recipe)
     assert dispatch.features("kpconv") is twin_features.kpconv
     assert "there is no nvcc" in caplog.text
 
@@ -118,16 +121,47 @@ def test_a_check_of_the_kernels_that_stalls_is_remembered(pretended_gpu, monkeyp
     assert "did not end in 0.01 seconds (to check again, delete" in caplog.text
 
 
-def test_nvcc_is_found_where_pip_puts_it(monkeypatch, tmp_path):
-    nvcc = tmp_path / "nvidia" / "cu13" / "bin" / "nvcc"
-    nvcc.parent.mkdir(parents=True)
-    nvcc.touch(0o755)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(build, "_CUDA_BIN", str(tmp_path))
-    recipe = build._gpu_recipe([(9, 0)])
-    assert recipe.compiler[0] == str(nvcc)
-    assert f"-L{nvcc.parents[1] / 'lib'}" in recipe.link_flags
+@pytest.fixture
+def compilers(monkeypatch, tmp_path):
+    """The only nvccs: two on the path, a toolkit's, and pip's."""
+    folders = [tmp_path / name for name in ("first", "second", "toolkit", "nvidia/cu13/bin")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+        (folder / "nvcc").touch(0o755)
+    monkeypatch.delenv("NVCC", raising=False)
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, [*folders[:2], folders[0]])))
+    monkeypatch.setattr(build, "_CUDA_BIN", str(folders[2]))
+    return [str(folder / "nvcc") for folder in folders]
+
+
+def test_every_nvcc_is_found_once_unless_one_is_named(compilers, monkeypatch, tmp_path):
+    assert build.nvcc_candidates() == compilers
+    assert f"-L{tmp_path}/nvidia/cu13/lib" in build._gpu_recipe(compilers[3], [(9, 0)]).link_flags
+    monkeypatch.setenv("NVCC", compilers[1])
+    assert build.nvcc_candidates() == [compilers[1]]
+
+
+@pytest.mark.parametrize(
+    ("checks", "chosen"),
+    [([["knn"], gpu.OPS], "toolkit"), ([["knn", "kpconv"], ["knn"], []], "second")],
+)
+def test_each_nvcc_is_tried_until_one_passes(
+    checks, chosen, pretended_gpu, compilers, monkeypatch, caplog
+):
+    def library_from(nvcc, capabilities):
+        if nvcc == compilers[0]:
+            raise build.BuildError("it is too old")
+        return Path(nvcc).with_name("library.so")
+
+    loaded = []
+    monkeypatch.setattr(build, "gpu_library_path", library_from)
+    monkeypatch.setattr(tf, "load_op_library", loaded.append)
+    pretend_checks(monkeypatch, *checks)
+    trusted = gpu.trusted_ops()
+    assert trusted == set(max(checks, key=len))
+    assert [Path(library).parent.name for library in loaded] == [chosen]
+    assert ("it is too old" in caplog.text) == (trusted != set(gpu.OPS))
 
 
 def test_a_card_that_tensorflow_does_not_see_is_named(monkeypatch, tmp_path, caplog):
