@@ -54,8 +54,8 @@ setup(
         "trimesh>=4.6",
     ],
     extras_require={
-        # CUDA 12's wheels hold no nvcc. Of those that do, 13.0 asks for the oldest driver.
-        "cuda": ["tensorflow[and-cuda]>=2.20", "cuda-toolkit[nvcc,cccl]==13.0.*"],
+        # CUDA 12's wheels hold no nvcc, and the headers before 13.2 clash with glibc 2.42.
+        "cuda": ["tensorflow[and-cuda]>=2.20", "cuda-toolkit[nvcc,cccl]~=13.2.2"],
         "e57": ["pye57>=0.4.19"],
         "peers": ["open3d-cpu>=0.20"],
         "dev": [
