@@ -24,11 +24,12 @@ def define(values: flags.FlagValues) -> None:
     options.text(
         values, "init_from", "a model to start from, or none (default for quick: indoor or aerial)"
     )
+    options.switch(values, "distributed", "train together with the other tasks of a Slurm job")
 
 
 def run(values: flags.FlagValues, positional: Sequence[str]) -> None:
     options.no_more(positional)
-    given = options.given(values, "init_from", *options.DATASET_FOLDERS)
+    given = options.given(values, "init_from", "distributed", *options.DATASET_FOLDERS)
     settings = options.settings(values, "seed", "max_minutes")
     model = jsenet.train(values.dataset, values.run_dir, **given, **settings)
     comparison = Comparison.of(Run(model.folder))

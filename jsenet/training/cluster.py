@@ -51,11 +51,22 @@ class _Layout(BaseModel):
         return self.task.index + len(self.cluster.get("chief", [])) * (self.task.type == "worker")
 
 
-def slurm_config() -> dict[str, Any] | None:
-    """TF_CONFIG for a task that `srun` started along with others."""
-    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
-    if tasks == 1:
+def slurm_config(distributed: bool) -> dict[str, Any] | None:
+    """TF_CONFIG for a task that `srun` started along with others, and otherwise None.
+
+    Raises:
+        InputError: if there are several tasks without `distributed`, or none with it.
+    """
+    tasks = slurm.task_count()
+    if distributed and not tasks:
+        raise InputError("--distributed joins Slurm's tasks: start it with srun, without --pty")
+    if tasks <= 1:
         return None
+    if not distributed:
+        raise InputError(
+            f"srun started {tasks} tasks. Start one, or give --distributed to train them together, "
+            "which opens ports without authentication"
+        )
     if slurm.lacks_cards():
         raise InputError("this host has more tasks than GPUs, and NCCL lets no two share one")
     slurm.take_own_cards()
@@ -73,8 +84,8 @@ def slurm_config() -> dict[str, Any] | None:
     }
 
 
-def _layout() -> _Layout | None:
-    if not os.environ.get("TF_CONFIG") and (config := slurm_config()):
+def _layout(distributed: bool) -> _Layout | None:
+    if not os.environ.get("TF_CONFIG") and (config := slurm_config(distributed)):
         os.environ["TF_CONFIG"] = json.dumps(config)
     if os.environ.get("TF_CONFIG", "{}").strip() in ("", "{}"):
         return None
@@ -97,13 +108,16 @@ def communication() -> tf.distribute.experimental.CommunicationOptions:
 class Cluster:
     """This process among them. It has a replica on each of its GPUs, or else on each logical CPU.
 
+    Args:
+        distributed: joins the other tasks of a Slurm job. TF_CONFIG asks for a cluster by itself.
+
     Attributes:
         size: how many processes, or workers, there are.
         rank: which of them this is. The first, the chief, alone writes.
     """
 
-    def __init__(self) -> None:
-        layout = _layout()
+    def __init__(self, distributed: bool = False) -> None:
+        layout = _layout(distributed)
         self.rank, self.size = (layout.rank, layout.size) if layout else (0, 1)
         self.is_chief = self.rank == 0
         self.strategy = tf.distribute.get_strategy()

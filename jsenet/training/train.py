@@ -50,6 +50,7 @@ def train(
     cache_dir: PathLike | None = None,
     preset: str | None = None,
     config: PathLike | None = None,
+    distributed: bool = False,
     **settings: Any,
 ) -> Model:
     """Trains a network or resumes a run, as `jsenet train` does, and returns the model.
@@ -64,10 +65,11 @@ def train(
         cache_dir: where its tiles go.
         preset: "quick", "paper", or another of the model's.
         config: a TOML file of settings, which overrule the preset.
+        distributed: trains together with the other tasks that Slurm's `srun` has started.
         settings: any of docs/settings.md, such as `max_minutes=20`. They overrule both.
     """
     folder, given = optional_path(run_dir), Given.of(preset, config, settings)
-    cluster = Cluster()
+    cluster = Cluster(distributed)
     if cluster.size > 1 and not folder:
         raise InputError("several workers need a --run_dir that they all can read")
     with cluster.joined():  # It comes first, since looking at the data runs TensorFlow.

@@ -21,7 +21,7 @@ from jsenet.runs.loading import read_record
 from jsenet.runs.run import Run
 from jsenet.sampling.randomness import Purpose, generator
 from jsenet.tiles.prepare import TileSettings, prepare
-from jsenet.training.cluster import communication, slurm_config
+from jsenet.training.cluster import Cluster, communication, slurm_config
 from jsenet.training.planning import Planner
 from jsenet.utils import slurm
 from jsenet.utils.errors import InputError
@@ -151,17 +151,44 @@ def srun(monkeypatch):
 
 
 def test_slurm_tasks_find_their_own_addresses(srun, monkeypatch):
-    assert slurm_config() is None
+    assert slurm_config(distributed=False) is None
     srun(STEP_NUM_TASKS=3, STEP_NODELIST="n[9-10]", STEP_TASKS_PER_NODE="2,1")
     srun(JOB_ID=1, PROCID=1, LOCALID=1, NODEID=0)
     monkeypatch.setenv("SLURMD_NODENAME", "n9")
-    assert slurm_config() == {
+    assert slurm_config(distributed=True) == {
         "cluster": {"worker": ["n10:20016", "n9:20016", "n9:20017"]},
         "task": {"type": "worker", "index": 2},
     }
     srun(GPUS_ON_NODE=1)
     with pytest.raises(InputError, match="more tasks than GPUs"):
-        slurm_config()
+        slurm_config(distributed=True)
+
+
+def test_several_tasks_join_only_when_asked(srun, refused):
+    assert "start it with srun" in refused("train", "--dataset", "demo", "--distributed")
+    srun(STEP_NUM_TASKS=1)
+    assert slurm_config(distributed=True) is None
+    srun(STEP_NUM_TASKS=2, STEP_TASKS_PER_NODE=2, NODEID=0, GPUS_ON_NODE=1)
+    assert "give --distributed" in refused("train", "--dataset", "demo")
+    assert "more tasks than GPUs" in refused("train", "--dataset", "demo", "--distributed")
+    assert "TF_CONFIG" not in os.environ
+
+
+def test_an_interactive_shell_trains_alone_on_all_its_cards(srun, monkeypatch, tmp_path):
+    terminal = tmp_path / "tty"
+    terminal.touch()
+    monkeypatch.setattr(slurm, "_TERMINAL", terminal)
+    srun("0,1", STEP_NUM_TASKS=2, STEP_TASKS_PER_NODE=2, NODEID=0, LOCALID=0, GPUS_ON_NODE=2)
+    srun("0,1", PTY_PORT=45418)
+    slurm.take_own_cards()
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "0,1"
+    assert Cluster().size == 1
+    with pytest.raises(InputError, match="without --pty"):
+        Cluster(distributed=True)
+
+    terminal.unlink()  # as for the tasks of an srun that is typed in that shell
+    with pytest.raises(InputError, match="give --distributed"):
+        Cluster()
 
 
 @pytest.mark.parametrize(
