@@ -4,7 +4,6 @@ import bisect
 import errno
 import io
 import math
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,18 +55,19 @@ class Rows:
         self._starts.append(len(dataset))
 
     def read(self, file: io.FileIO, runs: Sequence[tuple[int, int]]) -> np.ndarray:
-        """The rows from each run's begin up to its end, one run after the other."""
+        """The rows from each run's begin up to its end, one run after the other.
+
+        It moves the position of the `file`, so each thread needs its own.
+        """
         rows = np.empty((sum(end - begin for begin, end in runs), *self._shape), self._dtype)
-        done = 0
+        unread = rows.reshape(-1).view(np.uint8).data
         for begin, end in runs:
             while begin < end:
                 stretch = bisect.bisect_right(self._starts, begin) - 1
-                count = min(end, self._starts[stretch + 1]) - begin
-                part, byte = rows[done : done + count], begin * self._row_bytes
-                if (
-                    os.preadv(file.fileno(), [part.data], self._origins[stretch] + byte)
-                    < part.nbytes
-                ):
+                stop = min(end, self._starts[stretch + 1])
+                size = (stop - begin) * self._row_bytes
+                file.seek(self._origins[stretch] + begin * self._row_bytes)
+                if file.readinto(unread[:size]) != size:
                     raise OSError(errno.EIO, "it has been cut short", file.name)
-                begin, done = begin + count, done + count
+                begin, unread = stop, unread[size:]
         return rows
