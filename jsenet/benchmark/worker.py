@@ -3,13 +3,13 @@
 import json
 import os
 import platform
-import resource
 import sys
 import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import psutil
 import tensorflow as tf
 
 from jsenet import ops
@@ -37,12 +37,21 @@ def _best_seconds(work: Callable[[], Any]) -> float:
     return min(times)
 
 
+def _peak_bytes_of_process() -> int:
+    """Each system has its own call or unit for it."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
 def _peak_mib() -> float:
     """Of the GPU if there is one, and otherwise of the process."""
     if gpu.is_visible():
         return tf.config.experimental.get_memory_info("GPU:0")["peak"] / 2**20
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
+    return _peak_bytes_of_process() / 2**20
 
 
 def _device() -> str:
