@@ -44,6 +44,8 @@ class _Recipe(NamedTuple):
 
 
 def _cpu_recipe() -> _Recipe:
+    if sys.platform == "win32":  # Its TensorFlow has MSVC's ABI, and these flags are GCC's.
+        raise BuildError("the native ops are not built on Windows (they are in WSL)")
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     if not shutil.which(compiler[0]):
         raise BuildError(f"there is no C++ compiler '{compiler[0]}' (install g++, or set CXX)")

@@ -28,6 +28,12 @@ def test_without_a_compiler_the_twins_run_and_the_log_says_why(tmp_path):
     assert result.stderr.count("install g++") == 1
 
 
+def test_windows_does_not_try_to_build(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(build.BuildError, match="not built on Windows"):
+        build.library_path()
+
+
 def test_the_cache_key_follows_sources_tensorflow_and_instruction_sets(tmp_path, monkeypatch):
     keys = [build._cache_key(build._cpu_recipe())]
     monkeypatch.setattr(build, "SOURCES", shutil.copytree(build.SOURCES, tmp_path / "tf_ops"))
