@@ -1,5 +1,6 @@
 """Where the labelled files of a batch go."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -49,7 +50,9 @@ def plan_batch(paths: Sequence[Path], output: str | Path, format_: str | None = 
     """`paths` are files and folders. `output` is a file for one file, and otherwise a folder."""
     target = Path(output).expanduser()
     inputs = _files(paths, target)
-    is_file = bool(target.suffix) and not target.is_dir() and not str(output).endswith("/")
+    is_file = (
+        bool(target.suffix) and not target.is_dir() and not str(output).endswith(("/", os.sep))
+    )
     if is_file and len(inputs) == 1 and (inputs == list(paths) or target.suffix.lower() in OUTPUTS):
         require_writable(target, OUTPUTS)
         if format_ and target.suffix.lower() != f".{format_}":

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 from tqdm import tqdm
@@ -50,7 +50,7 @@ class GridResults:
     a few tiles deep, is in memory.
     """
 
-    def __init__(self, file: BinaryIO, names: Sequence[str], num_classes: int) -> None:
+    def __init__(self, file: IO[bytes], names: Sequence[str], num_classes: int) -> None:
         self._file = file
         self.names = names
         self._width = len(names) * num_classes
