@@ -107,8 +107,12 @@ def test_losses_and_gradient_norms(backend, network, case, folder):
     assert len(variables) == len(network.weights)
     trainable = {name: variable.value for name, variable in variables.items() if variable.trainable}
     assert set(trainable) == {name for name, norm in norms.items() if norm}
+    # A bias before a normalisation has no gradient, so its norm is rounding alone.
+    rounding = np.finfo(np.float32).eps * max(float(norms[name]) for name in trainable)
     for name, gradient in tape.gradient(terms["total"], trainable).items():
-        assert_allclose(tf.norm(gradient), float(norms[name]), rtol=1e-2, atol=1e-3, err_msg=name)
+        assert_allclose(
+            tf.norm(gradient), float(norms[name]), rtol=1e-2, atol=rounding, err_msg=name
+        )
 
 
 def test_five_training_steps(tmp_path, cli):
