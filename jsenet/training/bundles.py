@@ -12,16 +12,21 @@ def assign_here(variable: tf.Variable, value: tf.Tensor) -> None:
     tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
 
 
+def _reshaped(tensor: tf.Tensor | tf.Variable, shape: Sequence[int]) -> tf.Tensor:
+    """It adds no op for a tensor that has the shape, as hundreds in a step do."""
+    return tensor if tensor.shape == shape else tf.reshape(tensor, shape)
+
+
 def join(tensors: Sequence[tf.Tensor | tf.Variable]) -> tf.Tensor:
     """One vector with the values of all the `tensors`, end to end."""
-    return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0)
+    return tf.concat([_reshaped(tensor, [tensor.shape.num_elements()]) for tensor in tensors], 0)
 
 
 def assign_joined(variables: Sequence[tf.Variable], vector: tf.Tensor) -> None:
     """Gives each variable its part of a `vector` that is laid out as `join` does it."""
     sizes = [variable.shape.num_elements() for variable in variables]
     for variable, part in zip(variables, tf.split(vector, sizes), strict=True):
-        assign_here(variable, tf.reshape(part, variable.shape))
+        assign_here(variable, _reshaped(part, variable.shape))
 
 
 class Bundle:
