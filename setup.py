@@ -35,7 +35,7 @@ setup(
         "keras>=3.10",
         "laspy[lazrs]>=2.7",
         "matplotlib>=3.9",
-        "numpy>=2.0",
+        "numpy>=2.0,<2.6",  # TensorFlow 2.22 cannot be imported beside 2.6.
         "pandas>=3.1",
         "pillow>=10.0",
         "platformdirs>=4.0",
