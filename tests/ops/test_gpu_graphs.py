@@ -7,9 +7,9 @@ import jsenet
 from jsenet import ops
 from jsenet.inference.one_pass import room_results
 from jsenet.models import JSENet, PS2Net
+from jsenet.models.quick import FOR_ANY_NETWORK as QUICK
 from jsenet.ops import gpu
 from jsenet.settings.config import Config
-from jsenet.settings.presets import QUICK
 from jsenet.training.optimizer import Optimizer
 from jsenet.training.rehearsal import Teacher
 from jsenet.training.step import trace_step
