@@ -15,13 +15,13 @@ from jsenet.settings.config import Config
 from jsenet.utils.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
-    from jsenet.scans.orientation.up import Judge
+    from jsenet.scans.orientation.up import UpScorer
 
 SPLITS = ("train", "val", "test")
 _ENOUGH_FILES = 1 / 3
 
-# From points (N, 3) in metres and their colours, to a judge of the rotations that may put z up.
-RoomJudge = Callable[[np.ndarray, np.ndarray], "Judge | None"]
+# From points (N, 3) in metres and their colours, to a scorer of the rotations that may put z up.
+UpScorerFactory = Callable[[np.ndarray, np.ndarray], "UpScorer | None"]
 
 
 def require_split(name: str) -> None:
@@ -94,7 +94,7 @@ class Dataset(ABC):
         """The same data, in which a model's classes stand in for any ids that it lacks."""
         return self
 
-    def with_judge(self, judge: RoomJudge) -> Self:
+    def with_up_scorer(self, scorer: UpScorerFactory) -> Self:
         """The same data, for which a model settles which way is up in a close call."""
         return self
 

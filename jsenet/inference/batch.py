@@ -55,7 +55,7 @@ class _Started(NamedTuple):
     predictor: Predictor
     source: FileSource
     scene: Scene
-    has_borders: bool  # that its neighbours have lent it
+    has_borders: bool  # from its neighbours
     paths: dict[int, Path]  # those of the options' that are still to write, by their number
     key: str  # of the input, the model and the options
     tiles: ExitStack  # It removes them.

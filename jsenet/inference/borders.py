@@ -17,7 +17,7 @@ from jsenet.utils import files
 from jsenet.utils.arrays import select
 from jsenet.utils.errors import InputError
 
-_REACH = 4  # cells of a footprint within which a neighbour's points are lent
+_REACH = 4  # cells of a footprint within which a neighbour's points are added
 _CELL_RANGE = 2**31
 
 
@@ -53,9 +53,9 @@ class Borders:
     A file is read once more for what lies near its neighbours, which is kept in the `folder`.
 
     Args:
-        paths: the files of a batch. One that cannot be read lends nothing.
+        paths: the files of a batch. One that cannot be read adds nothing to others.
         open_source: opens one.
-        reach: metres from a file within which points are lent to it.
+        reach: metres from a file within which its neighbours' points are added to it.
         folder: for scratch files.
     """
 
@@ -67,7 +67,7 @@ class Borders:
         folder: Path,
     ) -> None:
         self._paths, self._open, self._reach, self._folder = paths, open_source, reach, folder
-        self._lent = functools.cache(self._save_lent)
+        self._border_files = functools.cache(self._save_border)
 
     def add_to(self, scan: Scan, source: FileSource) -> Scan:
         """The scan of one of the files, with its neighbours' borders as further parts."""
@@ -96,7 +96,9 @@ class Borders:
 
         parts = [functools.partial(read_own, read) for read in scan.parts]
         parts += (
-            functools.partial(read_border, p) for other in neighbours for p in self._lent(other)
+            functools.partial(read_border, p)
+            for other in neighbours
+            for p in self._border_files(other)
         )
         return replace(scan, parts=parts)
 
@@ -129,7 +131,7 @@ class Borders:
             if other != path and its.crs == survey.crs and its.has_color == survey.has_color
         ]
 
-    def _save_lent(self, path: Path) -> list[Path]:
+    def _save_border(self, path: Path) -> list[Path]:
         """Files with those of its points that lie near a neighbour's box."""
         boxes = [self._surveys[other].box for other in self._neighbours(path)]
         saved: list[Path] = []

@@ -12,7 +12,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from jsenet.inference.foreign import as_inputs_of
-from jsenet.inference.one_pass import can_judge_up, confidence_judge, room_results
+from jsenet.inference.one_pass import can_score_up, confidence_scorer, room_results
 from jsenet.inference.results import Results
 from jsenet.inference.voting import Forward, check_votes, vote
 from jsenet.io import PointFile
@@ -22,7 +22,7 @@ from jsenet.sampling.crops import Cover
 from jsenet.scans.examining import examine, summary
 from jsenet.scans.file import FileSource
 from jsenet.scans.kind import is_landscape
-from jsenet.scans.orientation.up import Judge, best, judged
+from jsenet.scans.orientation.up import UpScorer, best, rescored
 from jsenet.scans.scan import Scan
 from jsenet.settings.config import DEFAULT_VOTES, Config
 from jsenet.tiles.feature_scales import require_as_trained
@@ -103,15 +103,15 @@ class Predictor:
         source.require_plausible_scale(self.config.grid_size)
         candidates, sample = examine(source, self.config.is_for_landscapes)
         if sample and len(candidates.scores) > 1:
-            candidates = judged(candidates, self.up_judge(sample.points, sample.colors))
+            candidates = rescored(candidates, self.up_scorer(sample.points, sample.colors))
         return source.turned(best(candidates))
 
-    def up_judge(self, points: np.ndarray, colors: np.ndarray) -> Judge | None:
+    def up_scorer(self, points: np.ndarray, colors: np.ndarray) -> UpScorer | None:
         """What scores a direction up by the model's confidence on a `Sample`, if the model can."""
-        if not can_judge_up(self.config, self.model.network):
+        if not can_score_up(self.config, self.model.network):
             return None
         results = functools.partial(room_results, self.config, self.model.forward_tensors)
-        return confidence_judge(self.config, results, tf.constant(points), tf.constant(colors))
+        return confidence_scorer(self.config, results, tf.constant(points), tf.constant(colors))
 
     def scan(self, source: FileSource) -> Scan:
         """The scan to label. A file without colour is refused if the model needs that."""

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from jsenet.inference.model import Model
-from jsenet.inference.one_pass import can_judge_up, confidence_judge, middle_of, room_results
+from jsenet.inference.one_pass import can_score_up, confidence_scorer, middle_of, room_results
 from jsenet.layers.base import Tensors
 from jsenet.models.registry import takes_windows
 from jsenet.scans.orientation import up
@@ -22,13 +22,13 @@ def _upright(
     points, colors = (tf.ensure_shape(values, [None, 3]) for values in (points, colors))
     config, middle = model.config, middle_of(points)
     centred = tf.cast(points - middle, tf.float32)
-    judge = None
-    if can_judge_up(config, model.network):
-        judge = confidence_judge(config, results, centred, colors)
+    scorer = None
+    if can_score_up(config, model.network):
+        scorer = confidence_scorer(config, results, centred, colors)
     rotation = tf.cond(
         up.is_on_a_map(middle),
         lambda: tf.eye(3),
-        lambda: up.best(up.judged(up.candidates(centred, config.is_for_landscapes), judge)),
+        lambda: up.best(up.rescored(up.candidates(centred, config.is_for_landscapes), scorer)),
     )
     return points @ tf.cast(rotation, tf.float64)
 
@@ -44,7 +44,7 @@ def signatures(model: Model, forward: Callable[..., Tensors]) -> dict[str, Any]:
     ]
     specs.append(tf.TensorSpec((None, len(config.extra_features)), tf.float32, "fields"))
 
-    @tf.function(input_signature=specs, autograph=False)  # The judge calls it too.
+    @tf.function(input_signature=specs, autograph=False)  # The scorer calls it too.
     def upright_room(*raw: tf.Tensor) -> Tensors:
         return room_results(config, forward, *raw)
 

@@ -30,14 +30,14 @@ def write(path, points, crs="EPSG:32632", **fields):
     return path
 
 
-def lent_to_first(paths, tmp_path):
+def added_to_first(paths, tmp_path):
     def open_source(path):
         return FileSource(open_points(path))
 
     source = open_source(paths[0])
     scan = Borders(paths, open_source, 1.0, tmp_path).add_to(source.scan(0.04), source)
-    _, *lent = (read().points - ON_THE_MAP for read in scan.parts)
-    return np.concatenate([np.zeros((0, 3)), *lent])
+    _, *added = (read().points - ON_THE_MAP for read in scan.parts)
+    return np.concatenate([np.zeros((0, 3)), *added])
 
 
 GROUND = np.random.default_rng(0).uniform(0, 10, (20_000, 3)) * (1, 1, 0.01)
@@ -47,9 +47,9 @@ def test_the_eight_neighbours_lend_a_strip_and_a_bad_file_nothing(tmp_path):
     shifts = sorted(itertools.product((-10, 0, 10, 20), (-10, 0, 10), [0]), key=any)
     paths = [write(tmp_path / f"{i}.laz", GROUND + shift) for i, shift in enumerate(shifts)]
     (tmp_path / "bad.laz").write_text("LASF")
-    lent = lent_to_first([*paths, tmp_path / "bad.laz", tmp_path / "absent.laz"], tmp_path)
-    assert_allclose([lent.min(axis=0)[:2], lent.max(axis=0)[:2]], [[-1, -1], [11, 11]], atol=0.02)
-    assert len(lent) == pytest.approx(200 * (12**2 - 10**2), rel=0.05)
+    added = added_to_first([*paths, tmp_path / "bad.laz", tmp_path / "absent.laz"], tmp_path)
+    assert_allclose([added.min(axis=0)[:2], added.max(axis=0)[:2]], [[-1, -1], [11, 11]], atol=0.02)
+    assert len(added) == pytest.approx(200 * (12**2 - 10**2), rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_the_eight_neighbours_lend_a_strip_and_a_bad_file_nothing(tmp_path):
 def test_other_files_stay_separate(tmp_path, systems, shift):
     first = write(tmp_path / "a.laz", GROUND, systems[0])
     second = write(tmp_path / "b.laz", GROUND + np.array([shift, 0, 0]), systems[1])
-    assert not len(lent_to_first([first, second], tmp_path))
+    assert not len(added_to_first([first, second], tmp_path))
 
 
 def test_a_room_that_is_cut_in_two_shows_less_of_a_seam_in_one_batch(model, tmp_path):

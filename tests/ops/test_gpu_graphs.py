@@ -82,17 +82,17 @@ def test_a_step_with_a_teacher_stays_on_the_gpu(tiny_run):
 
 @pytest.mark.parametrize("height", ["storeys", "floor", "ground"])
 def test_a_gpu_can_run_the_check_of_up(height):
-    """It prepares a room in TensorFlow's ops, for the network to judge."""
+    """It prepares a room in TensorFlow's ops, for the network to score."""
 
     def forward(points, features, lengths):
         return {"class_probabilities": features}
 
     @tf.function(input_signature=[tf.TensorSpec((None, 3), tf.float64)], autograph=False)
-    def judged(points):
+    def label_room(points):
         colors, fields = tf.zeros_like(points, tf.uint8), tf.zeros_like(points, tf.float32)[:, :0]
         return room_results(Config(height=height), forward, points, colors, fields)
 
-    assert not ops_that_fail(judged.get_concrete_function().graph.as_graph_def())
+    assert not ops_that_fail(label_room.get_concrete_function().graph.as_graph_def())
 
 
 def test_a_weighted_bincount_is_found_inside_a_function():

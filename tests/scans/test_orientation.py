@@ -93,11 +93,11 @@ def test_a_landscape_in_feet_is_stopped_and_storeys_in_metres_are_not(rotation_o
     assert_array_equal(rotation_of(storeys), np.eye(3))
 
 
-def test_a_judge_settles_a_close_call_and_is_not_asked_otherwise():
+def test_a_scorer_settles_a_close_call_and_is_not_asked_otherwise():
     close = Directions(tf.constant(AXIS_ROTATIONS[:2]), tf.constant([1.0, 0.0]))
-    judged = up.judged(close, lambda rotation: -rotation[2, 2])
-    assert_array_equal(up.best(judged), AXIS_ROTATIONS[1])
-    assert up.judged(Directions(*(values[:1] for values in close)), pytest.fail).scores == 1
+    rescored = up.rescored(close, lambda rotation: -rotation[2, 2])
+    assert_array_equal(up.best(rescored), AXIS_ROTATIONS[1])
+    assert up.rescored(Directions(*(values[:1] for values in close)), pytest.fail).scores == 1
 
 
 @settings(max_examples=8)

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jsenet.datasets.base import SPLITS, Dataset, RoomJudge, TrainingFacts
+from jsenet.datasets.base import SPLITS, Dataset, TrainingFacts, UpScorerFactory
 from jsenet.datasets.folder.class_table import ClassTable, id_of, unnamed
 from jsenet.datasets.folder.description import Description
 from jsenet.datasets.folder.labels import LABEL_FIELDS
@@ -52,7 +52,7 @@ class Folder(Dataset):
             ]
             for split in SPLITS
         }
-        self._judge: RoomJudge | None = None
+        self._up_scorer: UpScorerFactory | None = None
         self._rotations: dict[str, list[np.ndarray]] = {}  # by split, once they are chosen
 
         self._own_names = self.description.classes or self._unnamed_classes()
@@ -72,9 +72,9 @@ class Folder(Dataset):
         other._table, other.classes = self._classes_from(names, are_las_codes)
         return other
 
-    def with_judge(self, judge: RoomJudge) -> Self:
+    def with_up_scorer(self, scorer: UpScorerFactory) -> Self:
         other = copy.copy(self)
-        other._judge, other._rotations = judge, {}
+        other._up_scorer, other._rotations = scorer, {}
         return other
 
     def _unnamed_classes(self) -> dict[int, str]:
@@ -181,17 +181,19 @@ class Folder(Dataset):
     def _upright(self, split: str) -> list[np.ndarray]:
         """For each file, the rotation (3, 3) that puts z up.
 
-        In a close call the other files have a say, and so has any judge.
+        In a close call the other files have a say, and so has any scorer.
         """
         if split not in self._rotations:
             every = [facts.directions for facts in self._facts(split)]
             majority = up.by_majority(every) if len(every) > 1 else None
             rotations = []
             for member, candidates in zip(self._members[split], every, strict=True):
-                candidates = up.judged(candidates, majority)
-                if self._judge and len(candidates.scores) > 1:
+                candidates = up.rescored(candidates, majority)
+                if self._up_scorer and len(candidates.scores) > 1:
                     sample = sample_of(member.open())
-                    candidates = up.judged(candidates, self._judge(sample.points, sample.colors))
+                    candidates = up.rescored(
+                        candidates, self._up_scorer(sample.points, sample.colors)
+                    )
                 rotations.append(up.best(candidates).numpy().astype(np.float64))
             self._rotations[split] = rotations
         return self._rotations[split]

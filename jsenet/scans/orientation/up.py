@@ -10,7 +10,7 @@ from jsenet.scans.orientation import landscapes, rooms
 from jsenet.scans.orientation.rooms import Directions
 
 # From a rotation (3, 3) to further evidence for it, which is added to its score.
-Judge = Callable[[tf.Tensor], tf.Tensor]
+UpScorer = Callable[[tf.Tensor], tf.Tensor]
 
 # How much likelier a direction is before one has looked. Most files have z up, and many others y.
 _LEVEL_PRIOR, _TILTED_PRIOR, _Y_PRIOR = 3.5, 1.5, 1.5
@@ -34,7 +34,7 @@ def _shortlist(found: Directions) -> Directions:
     is_level = tf.reduce_all(found.rotations[0] == tf.eye(3))
     priors = tf.one_hot(0, 6) * tf.where(is_level, _LEVEL_PRIOR, _TILTED_PRIOR)
     priors += tf.where(found.rotations[:, 1, 2] > _SAME_DIRECTION, _Y_PRIOR, 0.0)
-    is_plain = is_level & (found.scores[0] >= tf.reduce_max(found.scores))  # That spares a judge.
+    is_plain = is_level & (found.scores[0] >= tf.reduce_max(found.scores))  # That spares a scorer.
     is_allowed = (tf.range(6) == 0) | ((found.scores >= rooms.ROOM_SCORE) & ~is_plain)
     return _closest(found.rotations, tf.where(is_allowed, found.scores + priors, -math.inf))
 
@@ -46,13 +46,13 @@ def candidates(points: tf.Tensor, is_landscape: bool) -> Directions:
     return _shortlist(rooms.directions(points))
 
 
-def judged(close: Directions, judge: Judge | None) -> Directions:
-    """Those that are still close with the `judge`'s evidence. It is asked only about several."""
-    if not judge:
+def rescored(close: Directions, scorer: UpScorer | None) -> Directions:
+    """Those that are still close with the `scorer`'s evidence. It is asked only about several."""
+    if not scorer:
         return close
     evidence = tf.cond(
         tf.size(close.scores) > 1,
-        lambda: tf.map_fn(judge, close.rotations, parallel_iterations=1),
+        lambda: tf.map_fn(scorer, close.rotations, parallel_iterations=1),
         lambda: tf.zeros_like(close.scores),
     )
     return _closest(close.rotations, close.scores + evidence)
@@ -63,15 +63,15 @@ def best(close: Directions) -> tf.Tensor:
     return close.rotations[tf.argmax(close.scores)]
 
 
-def by_majority(scans: list[Directions]) -> Judge:
+def by_majority(scans: list[Directions]) -> UpScorer:
     """The files of a dataset mostly have the same direction up."""
     ups = tf.stack([best(close)[:, 2] for close in scans])
 
-    def judge(rotation: tf.Tensor) -> tf.Tensor:
+    def scorer(rotation: tf.Tensor) -> tf.Tensor:
         agree = tf.linalg.matvec(ups, rotation[:, 2]) > _SAME_DIRECTION
         return _MAJORITY * tf.reduce_mean(tf.cast(agree, tf.float32))
 
-    return judge
+    return scorer
 
 
 def describe(up: np.ndarray) -> str:
