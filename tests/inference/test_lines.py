@@ -83,7 +83,8 @@ def band(rng, start, end):
 
 @given(seeds)
 def test_forks_are_split_specks_dropped_and_gaps_left(seed):
-    rng, turn = np.random.default_rng(seed), Rotation.random(rng=seed).as_matrix()
+    rng = np.random.default_rng(seed)
+    turn = Rotation.random(None, np.random.default_rng(seed)).as_matrix()
     ends = np.array(
         [
             [-40, 0, 0],
