@@ -29,7 +29,7 @@ setup(
         # Embree casts the simulation's rays. It has no wheel for Linux on Arm.
         "embreex>=4.4; platform_machine != 'aarch64'",
         "ezdxf>=1.3",
-        "filelock>=3.13",
+        "filelock>=3.14",
         "h5py>=3.11",
         "jinja2>=3.1",
         "keras>=3.10",
@@ -51,7 +51,7 @@ setup(
         "tensorboard>=2.20",
         "tensorflow>=2.20",
         "tqdm>=4.66",
-        "trimesh>=4.6",
+        "trimesh>=5.2.6",
     ],
     extras_require={
         # CUDA 12's wheels hold no nvcc, and the headers before 13.2 clash with glibc 2.42.
