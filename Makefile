@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CXX_FILES := $(shell find tf_ops -name '*.cc' -o -name '*.h' -o -name '*.cu')
 
-.PHONY: demo indoor aerial test sanitize lint format
+.PHONY: demo indoor aerial test test-slow sanitize lint format
 
 demo: .venv/installed
 	$(BIN)/jsenet predict datasets/demo/office.laz --run_dir indoor --output build/demo/office.laz --overwrite
@@ -17,8 +17,13 @@ indoor aerial: .venv/installed
 unexport PYTHONDONTWRITEBYTECODE
 
 # Idle BLAS threads spin, on the core that the other worker needs.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
 test: lint
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/installed
+	$(PYTEST) -m slow
 
 # The ops' tests again, on kernels built with GCC's sanitizers. The wrappers have to stay as
 # TensorFlow's own code is, whose containers the sanitizers would lay out differently.

@@ -67,6 +67,7 @@ def test_the_example_that_trains_scores_and_labels(my_rooms):
     assert names["scores"] == json.loads(Path("runs/mine/test/metrics.json").read_text())
 
 
+@pytest.mark.slow
 def test_the_example_of_fit(my_rooms, monkeypatch):
     calls, call = [], models.JSENet.call
 
@@ -87,6 +88,7 @@ def test_the_example_of_fit(my_rooms, monkeypatch):
         names["network"].compile(jit_compile=True)
 
 
+@pytest.mark.slow
 def test_the_example_of_your_own_network_is_scored_exported_and_resumed(my_rooms, cli):
     model = run_example("Your own network")["model"]
 

@@ -16,6 +16,7 @@ def batch():
     return inputs.generate_batch()
 
 
+@pytest.mark.slow
 def test_the_json_has_the_headline_figures(cli, tmp_path):
     options = ["--only", "forward/native/1$", "--width", 2, "--json", tmp_path / "speed.json"]
     assert "forward/native/1" in cli("benchmark", *options).out
@@ -58,6 +59,7 @@ def test_dense_time_is_counted_as_the_baselines_count_it():
     assert cases.dense_flops(inputs.with_crops(batch, 1), 64) // 10**8 == 152
 
 
+@pytest.mark.slow
 def test_the_labelling_case_goes_from_file_to_file(tmp_path):
     work = labelling("windows", 1, 2, tmp_path)
     (written,), (results,) = work.label(), work.one_pass()

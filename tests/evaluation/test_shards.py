@@ -34,7 +34,7 @@ def test_shards_of_another_job_are_not_added(tmp_path):
 
 def test_prepare_and_predict_take_their_share(tiny_run, rooms, tmp_path, cli):
     cli("prepare", "--dataset", rooms, "--cache_dir", tmp_path, "--shard", "3/4")
-    assert [path.name[:6] for path in tmp_path.glob("tiles/*")] == ["room_4"]
+    assert [path.name[:6] for path in tmp_path.glob("tiles/[!.]*")] == ["room_4"]
     scans, output = sorted(rooms.glob("train/*.ply")), tmp_path / "labelled"
     cli(
         "predict", *scans, "--run_dir", tiny_run, "--output", output, "--votes", 1, "--shard", "2/9"

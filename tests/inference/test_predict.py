@@ -277,12 +277,11 @@ def test_what_does_not_count_changes_no_label_and_keeps_its_class(predict, expec
     assert las.header.vlrs.get("ClassificationLookupVlr")[0][8] == "wall"
 
 
-def test_a_code_that_the_model_learnt_is_no_noise(model, tmp_path, monkeypatch):
+def test_a_code_that_the_model_learnt_is_no_noise(model, tmp_path):
     file = open_points(write_las(tmp_path / "a.laz", POINTS[:3], classification=[2, 7, 18]))
     classes = model.classes.model_copy(update={"ids": (7, *model.classes.ids[1:])})
-    monkeypatch.setattr(model, "classes", classes)
-    monkeypatch.setattr(model, "record", model.record.replace(learnt_classification=True))
-    (part,) = Predictor(model).open(file).scan(0.1).parts
+    record = model.record.replace(classes=classes, learnt_classification=True)
+    (part,) = Predictor(jsenet.Model(model.folder, record, {})).open(file).scan(0.1).parts
     assert_array_equal(np.isnan(part().points[:, 0]), [False, False, True])
 
 

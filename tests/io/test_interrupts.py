@@ -9,6 +9,14 @@ from tests.io.support import COLORS, LOCAL, write_las
 from tests.support import rgb
 
 
+@pytest.fixture(autouse=True)
+def _as_in_a_terminal():
+    """A shell's background job, which a test run may be, ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def press_ctrl_c():
     signal.raise_signal(signal.SIGINT)
 

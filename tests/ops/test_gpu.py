@@ -26,6 +26,7 @@ def make(*arguments):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_the_gpu_threads_equal_the_cpu_kernels_on_the_host_under_the_sanitizers(tmp_path):
     """The CPU kernels get the width of vectors that the other tests do not run."""
     has_avx512 = "__AVX512F__" in build._run(recipe := build._cpu_recipe(), *recipe.identity)
@@ -41,6 +42,7 @@ def test_nvcc_builds_the_parts_that_only_the_standalone_check_has(tmp_path):
 
 
 @needs_nvcc
+@pytest.mark.slow
 def test_the_kernels_link_with_their_wrappers_and_are_registered():
     native.library()
     nvcc = build.nvcc_candidates()[0]

@@ -73,7 +73,6 @@ def test_ps2net_stays_on_the_gpu_in_training_and_in_labelling():
     assert_stays_on_the_gpu(network.trace_forward().get_concrete_function().graph)
 
 
-@pytest.mark.xfail(strict=True, reason="Teacher works out where its points begin on the GPU")
 def test_a_step_with_a_teacher_stays_on_the_gpu(tiny_run):
     start = jsenet.load(tiny_run)
     graph = graph_of_step(start.record.build_network(), start.config, Teacher(start, start.record))

@@ -19,6 +19,7 @@ from jsenet.io.lines import Line, write_lines
 from jsenet.metrics.scores import Scores
 from jsenet.report import viewer
 from jsenet.report.scores import write_report
+from jsenet.simulation.scanner import simulate
 from tests.support import read_ply, rgb, write_ply, xyz
 
 HOSTILE = "</script><img src=x onerror='document.title=1'>$\\x$"
@@ -190,6 +191,7 @@ def test_it_reads_cuts_isolates_and_copes_with_the_back_button_and_without_webgl
     assert page.get_by_role("alert").is_visible()
 
 
+@pytest.mark.slow
 def test_the_loop_of_labelling_clicking_and_training_teaches_a_class(
     page, cli, tmp_path, monkeypatch
 ):
@@ -210,9 +212,8 @@ def test_the_loop_of_labelling_clicking_and_training_teaches_a_class(
     assert 8 <= len(read_clicks(save_clicks(page, tmp_path)).names) < 20
 
     commands = page.locator("pre").inner_text()
-    for line in commands.replace("--max_minutes 3", "--set steps=60 --set refine_epochs=0").split(
-        "\n"
-    ):
+    shortened = commands.replace("--max_minutes 3", "--set steps=250 --set refine_epochs=0")
+    for line in shortened.split("\n"):
         cli(*shlex.split(line)[1:])
 
     after = np.take(
@@ -221,3 +222,10 @@ def test_the_loop_of_labelling_clicking_and_training_teaches_a_class(
     is_panel = truth == "ceiling"
     assert np.mean(after[is_panel] == "panel") > 0.8
     assert np.mean((after == truth)[~is_panel]) > np.mean((before == truth)[~is_panel]) - 0.05
+
+    # It has not forgotten another kind of room.
+    points, colors, labels = simulate(200_002)
+    (run,) = Path("runs").iterdir()
+    start, taught = (jsenet.load(name).predict(points, colors).labels for name in ("indoor", run))
+    not_ceiling = labels != 0
+    assert np.mean((taught == labels)[not_ceiling]) > np.mean((start == labels)[not_ceiling]) - 0.02

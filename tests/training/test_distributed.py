@@ -115,6 +115,7 @@ def test_an_update_is_that_of_both_batches_by_hand(mirrored, rooms, cache_dir):
         assert_array_equal(*copies)
 
 
+@pytest.mark.slow
 def test_two_workers_outlive_a_kill_and_learn_from_both_batches(start, tmp_path, rooms, cache_dir):
     def both(killed_at):
         cluster = {"chief": [free_address()], "worker": [free_address()]}

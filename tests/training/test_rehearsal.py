@@ -55,7 +55,7 @@ def test_only_corrections_are_learnt_and_all_else_is_distilled(indoor):
         for values in outputs.values():
             values[wrong_rows] = np.eye(len(names))[0]
         tensors = ({n: tf.constant(v) for n, v in arrays.items()} for arrays in (outputs, batch))
-        return teacher.loss_terms(counting, *tensors)
+        return {name: float(loss) for name, loss in teacher.loss_terms(counting, *tensors).items()}
 
     assert losses([])["labels"] == 500 * 500 / 2000
     assert losses(np.r_[corrected, unlabelled])["distillation"] == pytest.approx(0, abs=1e-3)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -26,7 +28,7 @@ def transferred(old, new):
     source, target = old.build_network(), new.build_network()
     for weight in source.trainable_weights:
         weight.assign(weight + RNG.normal(0, 0.05, weight.shape))
-    stored = jsenet.Model("source", old, values_of(source.named_weights()))
+    stored = jsenet.Model(Path("source"), old, values_of(source.named_weights()))
     return source, target, transfer(stored, target, new)
 
 
@@ -55,6 +57,7 @@ def test_other_classes_reset_only_what_depends_on_them():
     assert_allclose(target.stem.conv.kernel_points, 2 * source.stem.conv.kernel_points.numpy())
 
 
+@pytest.mark.slow
 def test_an_imported_checkpoint_is_fine_tuned(rooms, cache_dir, tmp_path, cli, refused):
     source, run = tmp_path / "imported", tmp_path / "tuned"
     cli("import", REFERENCE / "jsenet" / "s3dis", "--run_dir", source)
