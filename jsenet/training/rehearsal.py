@@ -28,9 +28,9 @@ from jsenet.utils.variables import assign, values_of
 
 _TEMPERATURE = 2.0  # Above 1, the start's second and third choices count too.
 _EDGE_WEIGHT = 20.0  # of a squared difference in an edge score
-_REHEARSED_WEIGHT = 1.5  # of the rehearsed points together, where the user's have 1
+_REHEARSED_WEIGHT = 2.0  # of the rehearsed points together, where the user's have 1
 _FEW_POINTS = 50.0  # are added to each class, so that a speck gets no large weight
-_SLOWER = 0.35  # the share of the learning rate at which the start's kernels change
+_SLOWER = 0.2  # the share of the learning rate at which the start's kernels change
 
 
 def can_rehearse(start: Model, classes: Classes) -> bool:
