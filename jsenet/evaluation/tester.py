@@ -60,10 +60,11 @@ class Tester:
 
     def test(self, scenes: Sequence[Scene], folder: Path) -> Scores:
         """The scores of all scenes together. It writes each as `<scene>.ply` into the folder."""
+        folder.mkdir(parents=True, exist_ok=True)
         crops = sum(map(self.predictor.crop_count, scenes))
         with progress(None, "Voting", "crop", total=crops) as bar:
             for scene in scenes:
-                with self.predictor.results(scene, bar) as results:
+                with self.predictor.results(scene, folder, bar) as results:
                     if scene.class_points.any():
                         self._score(results)
                     self._write(results, folder / f"{scene.name}.ply")

@@ -166,7 +166,7 @@ class Labeller:
     def _finish(self, started: _Started) -> Outcome:
         """Labels the tiles, and writes the outputs."""
         job, predictor, source, scene, _, paths, key, tiles = started
-        with tiles, predictor.results(scene) as results:
+        with tiles, predictor.results(scene, scene.folder) as results:
             if is_for_lines(job.output):
                 self._write_lines(started, results)
                 written = [job.output]

@@ -78,7 +78,7 @@ class Predictor:
         source = self.upright(source)
         with (
             cache.scratch_folder() as folder,
-            self.results(self.tile(self.scan(source), folder)) as results,
+            self.results(self.tile(self.scan(source), folder), folder) as results,
         ):
             yield source, results
 
@@ -146,18 +146,15 @@ class Predictor:
         return len(self._cover(scene).cover(self.votes or 1))
 
     @contextmanager
-    def results(self, scene: Scene, bar: tqdm | None = None) -> Iterator[Results]:
-        """What the model says of a scene. It lasts for the `with` block, in a scratch file."""
+    def results(self, scene: Scene, folder: Path, bar: tqdm | None = None) -> Iterator[Results]:
+        """What the model says of a scene. It lasts for the `with` block, in a file in `folder`."""
         cover = self._cover(scene)
         plans = cover.cover(self.votes or 1)
         with ExitStack() as stack:
-            folder = stack.enter_context(cache.scratch_folder())
-            if bar is None:
-                with delayed_progress(None, "Labelling", total=len(plans)) as own_bar:
-                    on_grid = stack.enter_context(
-                        vote(self._forward, cover, plans, own_bar, folder)
-                    )
-            else:
+            with ExitStack() as while_voting:
+                if bar is None:
+                    own_bar = delayed_progress(None, "Labelling", total=len(plans))
+                    bar = while_voting.enter_context(own_bar)
                 on_grid = stack.enter_context(vote(self._forward, cover, plans, bar, folder))
             yield Results(scene, on_grid, self.model.record)
 
