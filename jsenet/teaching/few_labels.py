@@ -1,6 +1,5 @@
 """Turns scenes with few labels into fully labelled ones, which are then learnt as any others."""
 
-import hashlib
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -79,7 +78,7 @@ def _scan(box: Box, fields: Fields, labels: np.ndarray) -> Scan:
     scene, replaced = box.cover.scenes[0], ("colors", "labels", "edge_classes", "is_edge")
     others = {name: fields[name] for name in declared(fields) if name not in replaced}
     cloud = Cloud(fields["points"].astype(np.float64), fields["colors"], labels, fields=others)
-    recipe = [scene.folder.name, box.reach.tolist(), hashlib.sha256(labels.data).hexdigest()]
+    recipe = [scene.folder.name, box.reach.tolist()]
     return Scan(scene.name, [lambda: cloud], [], recipe, floor=0)
 
 
